@@ -12,6 +12,7 @@ require (
 	github.com/google/cel-go v0.29.0
 	github.com/jackc/pgx/v5 v5.10.0
 	github.com/k3s-io/kine v0.14.12
+	github.com/klauspost/compress v1.18.5
 	github.com/minio/minio-go/v7 v7.0.100
 	github.com/nats-io/nats.go v1.52.0
 	github.com/onsi/gomega v1.42.1
@@ -144,7 +145,6 @@ require (
 	github.com/jmoiron/sqlx v1.4.0 // indirect
 	github.com/jonboulle/clockwork v0.5.0 // indirect
 	github.com/json-iterator/go v1.1.12 // indirect
-	github.com/klauspost/compress v1.18.5 // indirect
 	github.com/kylelemons/godebug v1.1.0 // indirect
 	github.com/lann/builder v0.0.0-20180802200727-47ae307949d0 // indirect
 	github.com/lann/ps v0.0.0-20150810152359-62de8c46ede0 // indirect

@@ -6,7 +6,6 @@ import (
 
 	"helm.sh/helm/v3/pkg/kube"
 	"helm.sh/helm/v3/pkg/storage"
-	"helm.sh/helm/v3/pkg/storage/driver"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
@@ -47,7 +46,7 @@ func open(ctx context.Context, env worker.Env, target Target) (*session, error) 
 	if err != nil {
 		return nil, err
 	}
-	s.storage = storage.Init(driver.NewSecrets(core.Secrets(target.Namespace)))
+	s.storage = storage.Init(newDriver(core.Secrets(target.Namespace)))
 	discoverer, err := discovery.NewDiscoveryClientForConfig(env.Cluster)
 	if err != nil {
 		return nil, err

@@ -3,16 +3,15 @@ package helm
 import (
 	"context"
 
-	"helm.sh/helm/v3/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
-// storedSize is how many bytes of its Secret a revision would take, as Helm's own driver encodes it.
+// storedSize is how many bytes of its Secret a revision would take.
 func storedSize(revision *record) (int, error) {
 	secrets := &weighedSecrets{}
-	err := driver.NewSecrets(secrets).Create(revision.Name, revision)
+	err := newDriver(secrets).Create(revision.Name, revision)
 	return secrets.bytes, err
 }
 
