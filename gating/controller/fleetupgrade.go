@@ -69,7 +69,7 @@ func (r *fleetUpgrades) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.R
 	}
 	var clusters clusterv1.ClusterList
 	namespaces, err := inventory.AllNamespaceLabels(ctx, r.client)
-	if err := errors.Join(err, r.fleets.everywhere().List(ctx, &clusters, client.UnsafeDisableDeepCopy)); err != nil {
+	if err := errors.Join(err, r.fleets.everywhere().list(ctx, &clusters)); err != nil {
 		return ctrl.Result{}, err
 	}
 	selected, invalid := fleetupgrade.Select(upgrade.Spec, clusters.Items, namespaces)

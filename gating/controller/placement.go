@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -42,13 +41,9 @@ func (r *addonReconciler) placements(ctx context.Context, object client.Object) 
 
 // fleetPlacements goes by the ClusterGates, and not by this manager's scope, so that every shard comes to the same status.
 func (r *addonReconciler) fleetPlacements(ctx context.Context, fleet *v1alpha1.FleetAddon) (all []placement, _ error) {
-	var from client.Reader = r.client
-	if r.scope.Namespace != "" {
-		from = r.live
-	}
 	var clusters clusterv1.ClusterList
 	var gates v1alpha1.ClusterGateList
-	if err := errors.Join(from.List(ctx, &clusters, client.UnsafeDisableDeepCopy), from.List(ctx, &gates, client.UnsafeDisableDeepCopy)); err != nil {
+	if err := (everywhere{r.client, r.live, r.scope.Namespace}).list(ctx, &clusters, &gates); err != nil {
 		return nil, err
 	}
 	records := make(map[client.ObjectKey]*v1alpha1.ClusterGate, len(gates.Items))

@@ -63,10 +63,8 @@ func (f *fleets) survey(ctx context.Context, policy *v1alpha1.FleetPolicy) (*fle
 	var clusters clusterv1.ClusterList
 	var gates v1alpha1.ClusterGateList
 	var addons v1alpha1.HelmAddonList
-	for _, list := range []client.ObjectList{&clusters, &gates, &addons} {
-		if err := f.everywhere().List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, err
-		}
+	if err := f.everywhere().list(ctx, &clusters, &gates, &addons); err != nil {
+		return nil, err
 	}
 	namespaces, err := inventory.AllNamespaceLabels(ctx, f.client)
 	if err != nil {
@@ -82,13 +80,7 @@ func (f *fleets) survey(ctx context.Context, policy *v1alpha1.FleetPolicy) (*fle
 	return s.fleet, nil
 }
 
-// everywhere reads every namespace. The cache may have only one, and a fleet reaches into others.
-func (f *fleets) everywhere() client.Reader {
-	if f.scope.Namespace != "" {
-		return f.live
-	}
-	return f.client
-}
+func (f *fleets) everywhere() everywhere { return everywhere{f.client, f.live, f.scope.Namespace} }
 
 // sharedWith takes a Cluster for selected if that cannot be told, so that a later wave waits.
 func (f *fleets) sharedWith(ctx context.Context, namespaces map[string]map[string]string) func(string, *clusterv1.Cluster) bool {
