@@ -103,7 +103,11 @@ func (r *Reader) Read(ctx context.Context, key client.ObjectKey, freshness Fresh
 // ReadToAnswer is Read for State.Answer alone. It leaves out the addons if the answer cannot depend on them.
 func (r *Reader) ReadToAnswer(ctx context.Context, key client.ObjectKey, freshness Freshness) (*stored.Objects, error) {
 	state, err := r.ReadPosition(ctx, key, freshness)
-	if err != nil || state.HeldOnRecord() {
+	switch {
+	// Audit opens despite a hold, unless a stricter policy may have been lost with its CRD.
+	case err == nil && state.HeldOnRecord() && state.OnlyAudited():
+		return state, r.definitions(ctx, state)
+	case err != nil || state.HeldOnRecord():
 		return state, err
 	}
 	// Only a verdict on the latest attempt has its inputs compared.

@@ -146,6 +146,16 @@ func TestDeletedAddonsCRDIsReadPastTheCache(t *testing.T) {
 	g.Expect(read(t, cached, live, Cached).Definitions.HelmAddon.Gone).To(BeTrue())
 }
 
+func TestAnAuditedHoldIsAnsweredKnowingTheCRDs(t *testing.T) {
+	g, w := NewWithT(t), newWorld()
+	w.gate.Status.Verdict.Open = false
+	w.others = append(w.others, &v1alpha1.UpgradePolicy{ObjectMeta: named("lax"), Spec: v1alpha1.UpgradePolicySpec{Mode: v1alpha1.ModeAudit}})
+	c := w.client(g)
+	objects, err := (&Reader{cache: c, live: c}).ReadToAnswer(t.Context(), client.ObjectKeyFromObject(w.cluster), Cached)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(objects.Definitions).To(Equal(read(t, w, w, Cached).Definitions))
+}
+
 func TestRequestIsWrittenOnlyOverTheOneThatWasRead(t *testing.T) {
 	g, w := NewWithT(t), newWorld()
 	w.gate.Generation = 2
