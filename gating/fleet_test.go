@@ -116,6 +116,56 @@ func TestAdmission(t *testing.T) {
 	}
 }
 
+func TestAClusterThatStoppedForAWaveLetsThatWaveGo(t *testing.T) {
+	for name, slots := range map[string][]v1alpha1.Slot{"without a slot": nil, "with one": {{UID: "b"}}} {
+		g, f, slot := NewWithT(t), newTestFleet(), v1alpha1.Slot{Version: v32}
+		f.policy.Status.Slots = slots
+		f.members["b"].setPending(end, afterStep)
+		g.Expect(f.admit("canary", slot)).To(Equal(v1alpha1.ReasonNextInLine), name)
+		f.members["b"].Gate.Status.Checks = []v1alpha1.CheckStatus{{Effect: v1alpha1.EffectHeld, Reason: v1alpha1.ReasonWaitingForWave, Object: "FleetPolicy all"}}
+		g.Expect(f.admit("canary", slot)).To(Equal(v1alpha1.ReasonSlotHeld), name)
+		g.Expect(f.admit("a", slot)).To(Equal(v1alpha1.ReasonNextInLine), "%s, for its own wave", name)
+	}
+}
+
+func TestAWaveSoaksOnlyWhileItIsSeenHealthy(t *testing.T) {
+	long := metav1.NewTime(time.Now().Add(-2 * time.Hour))
+	available := func(status metav1.ConditionStatus) metav1.Condition {
+		return metav1.Condition{Type: clusterv1.ClusterAvailableCondition, Status: status, LastTransitionTime: long}
+	}
+	unpaused := metav1.Condition{Type: clusterv1.PausedCondition, Status: metav1.ConditionFalse, LastTransitionTime: metav1.Now()}
+	for name, tt := range map[string]struct {
+		conditions []metav1.Condition
+		paused     bool
+		want       string
+	}{
+		"available":     {[]metav1.Condition{available(metav1.ConditionTrue)}, false, v1alpha1.ReasonSlotHeld},
+		"unavailable":   {[]metav1.Condition{available(metav1.ConditionFalse)}, false, v1alpha1.ReasonWaveSoaking},
+		"not known":     {[]metav1.Condition{available(metav1.ConditionUnknown)}, false, v1alpha1.ReasonWaveSoaking},
+		"not reported":  {nil, false, v1alpha1.ReasonWaveSoaking},
+		"paused":        {[]metav1.Condition{available(metav1.ConditionTrue)}, true, v1alpha1.ReasonWaveSoaking},
+		"just unpaused": {[]metav1.Condition{available(metav1.ConditionTrue), unpaused}, false, v1alpha1.ReasonWaveSoaking},
+	} {
+		f := newTestFleet()
+		canary := f.members["canary"]
+		f.policy.Spec.Waves[0].Soak, canary.Gate.CreationTimestamp = "1h", long
+		canary.Cluster.Status.Conditions, canary.Cluster.Spec.Paused = tt.conditions, &tt.paused
+		NewWithT(t).Expect(f.admit("a", v1alpha1.Slot{Version: v32})).To(Equal(tt.want), name)
+	}
+}
+
+func TestAnUpgradeThatBrokeAnAddonKeepsItsSlotUnderAHalt(t *testing.T) {
+	s, slot := stateAt(v32, v31, end), &v1alpha1.Slot{Version: v32}
+	for state, keeps := range map[v1alpha1.AddonState]bool{v1alpha1.AddonFailed: true, v1alpha1.AddonReady: false} {
+		status := &v1alpha1.ClusterGateStatus{
+			Verdict: &v1alpha1.Verdict{Result: v1alpha1.ResultWaiting},
+			Checks:  []v1alpha1.CheckStatus{{Name: v1alpha1.CheckHalt, Result: v1alpha1.ResultWaiting, Reason: v1alpha1.ReasonHalted, Effect: v1alpha1.EffectHeld}},
+			Addons:  []v1alpha1.AddonStatus{{Name: "cni", State: state, Follows: v1alpha1.AddonStep{Hook: beforeStep, ToVersion: v32}}},
+		}
+		NewWithT(t).Expect(s.Keeps(slot, status)).To(Equal(keeps), "while it is %s", state)
+	}
+}
+
 func TestWavesTellBuildsApart(t *testing.T) {
 	for _, tt := range []struct{ canary, target, want string }{
 		{v32 + "+rke2r1", v32 + "+rke2r2", v1alpha1.ReasonWaitingForWave},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 )
@@ -27,6 +28,14 @@ func TestSlotIsNotAskedForWhileWorkersTrailEvenWithoutARecord(t *testing.T) {
 	g.Expect(s.UpgradeSlot(request)).To(BeNil())
 	s.Gate.Status.History = []v1alpha1.UpgradeRun{{ToVersion: v32, Result: v1alpha1.RunSuperseded}}
 	g.Expect(s.UpgradeSlot(request)).NotTo(BeNil(), "the earlier waves have not tried a new target")
+
+	for result, asks := range map[string]bool{v1alpha1.ReasonUnobserved: true, v1alpha1.ReasonPassed: false} {
+		s.Gate.Status.History = []v1alpha1.UpgradeRun{
+			{ToVersion: v33, Result: v1alpha1.RunInProgress, Stages: []v1alpha1.StageRecord{{Hook: beforeStep, Version: v32, Result: result, FinishedAt: &metav1.Time{}}}},
+			{ToVersion: v32, Result: v1alpha1.RunSuperseded},
+		}
+		g.Expect(s.UpgradeSlot(request) != nil).To(Equal(asks), "after a step that was %s for the new target", result)
+	}
 }
 
 func TestSoakStartsAgainAfterAFailureOrALostRecord(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
@@ -47,6 +49,7 @@ func SetupPolicies(mgr ctrl.Manager, validators ...func(v1alpha1.UpgradePolicySp
 			Complete(reconcile.AsReconciler(r.client, upgradePolicies{r})),
 		ctrl.NewControllerManagedBy(mgr).For(&v1alpha1.FleetPolicy{}).
 			Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.fleetsHeldBy), builder.WithPredicates(leaving)).
+			Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.fleetsHeldBy), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 			Complete(reconcile.AsReconciler(r.client, fleetPolicies{r})),
 	)
 }
@@ -106,14 +109,17 @@ func (r fleetPolicies) vacated(ctx context.Context, from client.Reader, policy *
 	return cluster.UID != slot.UID || cluster.DeletionTimestamp != nil || !stored.InFleet(&policy.Spec, stored.FleetLabels(policy, &cluster), namespace), err
 }
 
-func (r *policyReconciler) fleetsHeldBy(ctx context.Context, cluster client.Object) []ctrl.Request {
+// fleetsHeldBy takes a Cluster or a Namespace.
+func (r *policyReconciler) fleetsHeldBy(ctx context.Context, object client.Object) []ctrl.Request {
 	var list v1alpha1.FleetPolicyList
 	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list FleetPolicies")
 	}
 	var requests []ctrl.Request
 	for i := range list.Items {
-		if fleet.SlotOf(&list.Items[i], cluster.GetUID()) != nil {
+		if slices.ContainsFunc(list.Items[i].Status.Slots, func(slot v1alpha1.Slot) bool {
+			return slot.UID == object.GetUID() || object.GetNamespace() == "" && slot.Namespace == object.GetName()
+		}) {
 			requests = append(requests, requestFor("", list.Items[i].Name))
 		}
 	}

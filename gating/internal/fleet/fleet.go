@@ -144,11 +144,12 @@ func (f *Fleet) Admit(policy *v1alpha1.FleetPolicy, cluster *clusterv1.Cluster, 
 	if limit == nil || SlotOf(policy, cluster.UID) != nil {
 		return check.Passed(v1alpha1.ReasonSlotHeld, "it is this Cluster's turn under FleetPolicy "+policy.Name)
 	}
-	free := int(*limit) - f.busy(policy, cluster.UID)
+	slotted, unslotted := f.busy(policy, cluster)
+	free := int(*limit) - slotted - unslotted
 	ahead, position := f.position(policy, cluster.UID)
-	// Under a floor even an upgrade that has begun needs a slot. Two without one must not wait for each other.
-	if policy.Spec.Require != nil && slices.ContainsFunc(f.members, func(m member) bool { return m.underWay && m.cluster.UID == cluster.UID }) {
-		free, ahead = int(*limit)-len(policy.Status.Slots), 0
+	// Under a floor, or with a new target, even an upgrade that has begun needs a slot. Two without one must not wait for each other.
+	if (policy.Spec.Require != nil || slot.Version != "") && slices.ContainsFunc(f.members, func(m member) bool { return m.underWay && m.cluster.UID == cluster.UID }) {
+		free, ahead = int(*limit)-slotted, 0
 	}
 	const remedy = "Wait, or raise spec.maxConcurrent; its status lists the Clusters that are changing"
 	switch {
@@ -161,16 +162,23 @@ func (f *Fleet) Admit(policy *v1alpha1.FleetPolicy, cluster *clusterv1.Cluster, 
 	}
 }
 
-// busy counts the other Clusters that are changing. One that is under way counts even without a slot,
-// so the limit survives the loss of the policy's status.
-func (f *Fleet) busy(policy *v1alpha1.FleetPolicy, self types.UID) int {
-	count := len(policy.Status.Slots)
+// busy counts the other Clusters that are changing. One that is under way counts even without a slot, so the limit
+// survives the loss of the policy's status. One that has stopped for this Cluster's wave does not, or neither would move.
+func (f *Fleet) busy(policy *v1alpha1.FleetPolicy, self *clusterv1.Cluster) (slotted, unslotted int) {
+	slotted, wave := len(policy.Status.Slots), f.waveOf(policy, self)
 	for _, m := range f.members {
-		if m.underWay && m.cluster.UID != self && SlotOf(policy, m.cluster.UID) == nil {
-			count++
+		hasSlot := SlotOf(policy, m.cluster.UID) != nil
+		if m.cluster.UID == self.UID || !hasSlot && !m.underWay {
+			continue
+		}
+		switch stopped := m.wave > wave && m.awaitsWave(policy); {
+		case hasSlot && stopped:
+			slotted--
+		case !hasSlot && !stopped:
+			unslotted++
 		}
 	}
-	return count
+	return slotted, unslotted
 }
 
 // SlotOf returns the Cluster's slot, or nil.

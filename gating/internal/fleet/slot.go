@@ -61,9 +61,11 @@ func RequiredBy(policy *v1alpha1.FleetPolicy) string {
 // waitsForTurn is false of an upgrade that is under way: it counts against the limit as it is, and stopping it
 // halfway would help nobody.
 func waitsForTurn(p *progress.Progress, request v1alpha1.HookRequest) bool {
-	// Trailing workers show that even without a record. A new target, though, has yet to be tried by the earlier waves.
-	halfway := p.Workers.Trail && !p.Recorded.Retargeted
-	return stage.PrecedesStep(request.Hook) && !p.UnderWay && !halfway
+	// Trailing workers show that even without a record.
+	halfway := p.UnderWay || p.Workers.Trail && !p.Recorded.Retargeted
+	// A new target has yet to be tried by the earlier waves, even if it came in the middle of a step.
+	untried := p.Recorded.Retargeted && !p.Recorded.StepSeen
+	return stage.PrecedesStep(request.Hook) && (!halfway || untried)
 }
 
 // RemovedPolicies keeps a queue waiting while its FleetPolicy may be about to return.
@@ -117,7 +119,10 @@ func Keeps(o *stored.Objects, p *progress.Progress, slot *v1alpha1.Slot, status 
 		return true
 	}
 	if p.Upgrading() && slot.Version != "" {
-		return !verdict.AwaitsPermission(status) || p.UnderWay
+		return !verdict.AwaitsPermission(status) || p.UnderWay || slices.ContainsFunc(status.Addons, func(a v1alpha1.AddonStatus) bool {
+			// A halt or the end of a window may have come after its stage broke this one.
+			return kubeversion.Compare(a.Follows.ToVersion, p.Running) > 0 && !stage.Settled(a.State) && a.State != v1alpha1.AddonPending
+		})
 	}
 	return slices.ContainsFunc(status.Addons, func(recorded v1alpha1.AddonStatus) bool {
 		i := slices.IndexFunc(slot.Addons, func(change v1alpha1.SlotAddon) bool { return change.Name == recorded.Name })

@@ -13,8 +13,10 @@ import (
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
+	"github.com/lockkeeper-capi/lockkeeper/gating/internal/verdict"
 	"github.com/lockkeeper-capi/lockkeeper/internal/kubeversion"
 	"github.com/lockkeeper-capi/lockkeeper/internal/stage"
+	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 	"github.com/lockkeeper-capi/lockkeeper/internal/text"
 )
 
@@ -52,7 +54,7 @@ func (f *Fleet) awaitWaves(policy *v1alpha1.FleetPolicy, cluster *clusterv1.Clus
 			continue
 		}
 		if !m.sound() {
-			return hold(m, v1alpha1.ReasonWaveSoaking, "is not available, or has an addon that is not ready", "See to that Cluster, or "+override), true
+			return hold(m, v1alpha1.ReasonWaveSoaking, "is paused, is not available, or has an addon that is not ready", "See to that Cluster, or "+override), true
 		}
 		// Times are recorded in whole seconds, and rounding must not shorten the wait.
 		if end := later(since, m.recoveredAt()).Add(soak.Or(0) + time.Second); end.After(f.now) && end.After(finding.NotBefore) {
@@ -61,6 +63,13 @@ func (f *Fleet) awaitWaves(policy *v1alpha1.FleetPolicy, cluster *clusterv1.Clus
 		}
 	}
 	return finding, waits
+}
+
+// awaitsWave reports whether the Cluster is on record as waiting for an earlier wave to move.
+func (m member) awaitsWave(policy *v1alpha1.FleetPolicy) bool {
+	return slices.ContainsFunc(m.gate.Status.Checks, func(c v1alpha1.CheckStatus) bool {
+		return verdict.Holds(c) && c.Reason == v1alpha1.ReasonWaitingForWave && c.Object == text.Ref("FleetPolicy", "", policy.Name)
+	})
 }
 
 func later(a, b time.Time) time.Time {
@@ -95,17 +104,18 @@ func (m member) changedAt(slot v1alpha1.Slot, now time.Time) (at time.Time, conc
 	return at, concerned
 }
 
+// sound is false of a paused Cluster, whose record stands still.
 func (m member) sound() bool {
-	return !meta.IsStatusConditionFalse(m.cluster.Status.Conditions, clusterv1.ClusterAvailableCondition) &&
+	return meta.IsStatusConditionTrue(m.cluster.Status.Conditions, clusterv1.ClusterAvailableCondition) && !stored.Paused(m.cluster) &&
 		!slices.ContainsFunc(m.gate.Status.Addons, func(a v1alpha1.AddonStatus) bool { return !stage.Settled(a.State) })
 }
 
-// recoveredAt is when the Cluster last stopped failing. The workers' availability is left out, as scaling them interrupts it.
+// recoveredAt is when the Cluster last stopped failing or being paused. The workers' availability is left out, as scaling them interrupts it.
 func (m member) recoveredAt() (at time.Time) {
 	if recovered := m.gate.Status.RecoveredAt; recovered != nil {
 		at = recovered.Time
 	}
-	for _, name := range []string{clusterv1.ClusterRemoteConnectionProbeCondition, clusterv1.ClusterControlPlaneAvailableCondition} {
+	for _, name := range []string{clusterv1.ClusterRemoteConnectionProbeCondition, clusterv1.ClusterControlPlaneAvailableCondition, clusterv1.PausedCondition} {
 		if c := meta.FindStatusCondition(m.cluster.Status.Conditions, name); c != nil {
 			at = later(at, c.LastTransitionTime.Time)
 		}

@@ -22,6 +22,8 @@ type Recorded struct {
 	LeftTarget bool
 	// StepTaken means that Cluster API has got past a BeforeControlPlaneUpgrade.
 	StepTaken bool
+	// StepSeen means that it was seen to, on the way to the latest target.
+	StepSeen bool
 	// From is the version that the latest upgrade left, before any change of its target. It is empty if the record
 	// began in the middle of a step.
 	From      string
@@ -50,7 +52,7 @@ func RecordedOf(gate *v1alpha1.ClusterGate, target string) Recorded {
 		case s.Hook == v1alpha1.BeforeClusterUpgrade && s.Result != v1alpha1.ReasonUnobserved:
 			r.LeftTarget = kubeversion.Same(latest.FromVersion, target)
 		case s.Hook == v1alpha1.BeforeControlPlaneUpgrade && s.FinishedAt != nil:
-			r.StepTaken = true
+			r.StepTaken, r.StepSeen = true, r.StepSeen || s.Result != v1alpha1.ReasonUnobserved
 		}
 	}
 	return r
