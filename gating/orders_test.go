@@ -2,12 +2,14 @@ package gating
 
 import (
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
+	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 )
 
 func moving(orders []Order) (names []string) {
@@ -56,6 +58,41 @@ func TestWhichAddonsMayChange(t *testing.T) {
 			g.Expect(moving(orders)).To(Equal(tt.want))
 			g.Expect(orders[3]).To(And(HaveField("Follows.ToVersion", ""), HaveField("Stay", true)), "an addon that is not due takes no step")
 		})
+	}
+}
+
+func TestWhenANewAddonWaitsForPermission(t *testing.T) {
+	request := callFor(beforeStep, v31, v32, v32, v32)
+	noVIP := []v1alpha1.CheckStatus{{Name: v1alpha1.CheckVIP, Result: v1alpha1.ResultFailed, Effect: v1alpha1.EffectHeld}}
+	halt := func(s *State) { s.Halts = []stored.Halt{{}} }
+	policy := func(s *State) { s.Policy.Spec.AddonChanges.Approval = true }
+	floor := func(s *State) {
+		require := &v1alpha1.Requirements{}
+		require.AddonChanges.Approval = true
+		s.Fleets = []*v1alpha1.FleetPolicy{{ObjectMeta: metav1.ObjectMeta{Name: "floor"}, Spec: v1alpha1.FleetPolicySpec{Require: require}}}
+	}
+	for name, tt := range map[string]struct {
+		state   *State
+		rule    func(*State)
+		age     time.Duration
+		request *v1alpha1.HookRequest
+		checks  []v1alpha1.CheckStatus
+		waits   bool
+	}{
+		"on a new cluster":                     {stateAt(v31, v31), halt, time.Minute, nil, nil, false},
+		"on an old one that is not available":  {stateAt(v31, v31), halt, 24 * time.Hour, nil, nil, true},
+		"while Machines roll":                  {stateAt(v32, v32, end, afterStep), halt, 24 * time.Hour, nil, nil, true},
+		"providing a check that passes":        {stateAt(v32, v31, end), policy, 24 * time.Hour, &request, nil, true},
+		"providing one that fails":             {stateAt(v32, v31, end), policy, 24 * time.Hour, &request, noVIP, false},
+		"providing one that fails, on a floor": {stateAt(v32, v31, end), floor, 24 * time.Hour, &request, noVIP, true},
+	} {
+		s := tt.state
+		tt.rule(s)
+		s.addAddon("announcer", beforeStep).Spec.Provides = []v1alpha1.CheckName{v1alpha1.CheckVIP}
+		s.At, s.Cluster.Status.Conditions = noon, []metav1.Condition{{
+			Type: clusterv1.ClusterControlPlaneInitializedCondition, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(noon.Add(-tt.age)),
+		}}
+		NewWithT(t).Expect(s.Orders(tt.request, tt.checks)).To(ConsistOf(HaveField("Bar", HaveField("Install", tt.waits))), name)
 	}
 }
 

@@ -2,8 +2,10 @@ package orders
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
@@ -24,9 +26,17 @@ func bar(o *stored.Objects, addon *v1alpha1.HelmAddon, atStage bool) *addonorder
 	}
 	// An addon that comes to a working cluster is a change. One that a cluster starts with, or has lost, is not.
 	last := o.RecordedAddon(addon.Name)
-	arrives := last.Name == "" && meta.IsStatusConditionTrue(o.Cluster.Status.Conditions, clusterv1.ClusterAvailableCondition)
+	arrives := last.Name == "" && established(o)
 	stillWaits := last.Waiting != nil && last.Revision == 0
-	return &addonorder.Bar{Findings: holding, Install: (arrives || stillWaits) && len(addon.Spec.Provides) == 0}
+	return &addonorder.Bar{Findings: holding, Install: arrives || stillWaits}
+}
+
+// established reports whether a Cluster is no longer new. Available alone would not do, since scaling interrupts it.
+func established(o *stored.Objects) bool {
+	const newFor = time.Hour
+	started := meta.FindStatusCondition(o.Cluster.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition)
+	return meta.IsStatusConditionTrue(o.Cluster.Status.Conditions, clusterv1.ClusterAvailableCondition) ||
+		started != nil && started.Status == metav1.ConditionTrue && o.At.Sub(started.LastTransitionTime.Time) > newFor
 }
 
 // noteEdit adds to an addon's status which content it has taken, and what a change that waits is waiting for.

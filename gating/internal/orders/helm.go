@@ -96,7 +96,13 @@ func (s situation) helmOrders() []addonorder.Order {
 		orders[i].Frozen = orders[i].Frozen && !s.mendsRollout(addon)
 		// Between upgrades, an edit to an addon waits until the Cluster has a fleet slot for it.
 		orders[i].Addon, orders[i].Rationed = addon, between && !fleet.HasTurn(o, addon)
-		orders[i].Bar = bar(o, addon, !between && !halted)
+		// Between two hooks no stage weighs a halt or a window, and being frozen does not stop a first install.
+		unweighed := s.request == nil && o.RecordedAddon(addon.Name).Revision == 0
+		orders[i].Bar = bar(o, addon, !between && !halted && !unweighed)
+		// The cure for a failing check is installed at once, unless a floor is in the way.
+		if bar := orders[i].Bar; bar != nil && s.cures(addons[i]) {
+			bar.Install = bar.Install && slices.ContainsFunc(bar.Findings, func(c v1alpha1.CheckStatus) bool { return c.RequiredBy != "" })
+		}
 	}
 	return orders
 }
