@@ -1,15 +1,29 @@
 package action
 
 import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"testing"
+	"time"
 
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
+	"github.com/lockkeeper-capi/lockkeeper/gating/check"
+	"github.com/lockkeeper-capi/lockkeeper/internal/recovery"
+	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 )
 
 func TestOnlyAnExplicitYesSucceeds(t *testing.T) {
@@ -57,6 +71,44 @@ func TestAJobIsCreatedOnlyIfNoneRunsOrHasRun(t *testing.T) {
 		NewWithT(t).Expect(got.state).To(Equal(tt.want), name)
 		NewWithT(t).Expect(found).To(Equal(tt.want != ""), name)
 	}
+}
+
+func jobCall(existing ...client.Object) call {
+	return call{
+		Action:  v1alpha1.Action{Name: "smoke", Job: &v1alpha1.JobAction{Spec: runtime.RawExtension{Raw: []byte(`{"template": {"spec": {"containers": [{"name": "a"}]}}}`)}}},
+		record:  v1alpha1.ActionRecord{ID: "id", Attempt: "2", State: v1alpha1.ActionRunning},
+		subject: &check.Subject{Cluster: &clusterv1.Cluster{}, Workload: &check.Workload{Client: fake.NewClientBuilder().WithObjects(existing...).Build()}},
+	}
+}
+
+func TestAJobInAnotherNamespaceProvesNothing(t *testing.T) {
+	forged := &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "tenant", Name: "forged", Labels: map[string]string{v1alpha1.ActionIDLabel: "id"}},
+		Status:     batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}},
+	}
+	NewWithT(t).Expect(followJob(t.Context(), jobCall(forged)).state).To(Equal(v1alpha1.ActionRunning))
+}
+
+func TestAJobHasItsWholeTimeoutAfterAnEarlierOne(t *testing.T) {
+	g, c := NewWithT(t), jobCall()
+	c.record.Job, c.record.StartedAt = "default/earlier", stamp(time.Now().Add(-24*time.Hour))
+	runner, err := New(Options{Changed: func(client.ObjectKey) {}})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Eventually(func() v1alpha1.ActionRecord {
+		return runner.follow(t.Context(), Stage{Objects: &stored.Objects{Cluster: c.subject.Cluster}, Subject: c.subject, Now: time.Now()}, c)
+	}, time.Minute).Should(And(HaveField("Job", HavePrefix("default/lockkeeper-smoke")), HaveField("State", v1alpha1.ActionRunning)))
+}
+
+func TestAPanicInASnapshotFailsOnlyThatSnapshot(t *testing.T) {
+	g := NewWithT(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>1</UploadId></InitiateMultipartUploadResult>")
+	}))
+	defer server.Close()
+	s3, err := minio.New(server.Listener.Addr().String(), &minio.Options{Region: "here", Creds: credentials.NewStaticV4("id", "secret", "")})
+	g.Expect(err).NotTo(HaveOccurred())
+	err = (&bucket{client: s3, name: "snapshots"}).stream(t.Context(), "key", func(context.Context, io.Writer) error { panic("malformed") })
+	g.Expect(err).To(MatchError(recovery.ErrPanicked))
 }
 
 func TestRefusals(t *testing.T) {

@@ -91,6 +91,9 @@ func (r *Runner) advance(ctx context.Context, s Stage, d due, record v1alpha1.Ac
 			ID: cmp.Or(record.ID, d.id(s.Objects, s.Progress.RequestedAt())), Attempt: attempt,
 			State: v1alpha1.ActionRunning, Reason: v1alpha1.ReasonActionRunning, Message: "it has begun", StartedAt: stamp(s.Now),
 		}
+		if d.EtcdSnapshot != nil {
+			record.Message = fmt.Sprintf("it has begun, or waits for one of the %d snapshots that are taken at once to end", snapshotsAtOnce)
+		}
 	}
 	record = r.follow(ctx, s, call{Action: d.Action, subject: s.Subject, record: record})
 	return record, findingOf(s.Objects, record)
@@ -113,6 +116,10 @@ func (r *Runner) follow(ctx context.Context, s Stage, c call) v1alpha1.ActionRec
 		latest = failed(v1alpha1.ReasonInternalError, "it panicked, which is a bug to report")
 	case !expired(s, last.Value.snapshot, last.At):
 		latest = last.Value
+	}
+	// The wait for an earlier attempt's Job does not count against this one's.
+	if c.record.Job != "" && latest.job != "" && latest.job != c.record.Job {
+		c.record.StartedAt = stamp(s.Now)
 	}
 	// A snapshot has its own deadline. Of the others, only a look after the deadline shows that it was missed.
 	if limit := timeout(c.Action); latest.state == v1alpha1.ActionRunning && c.EtcdSnapshot == nil && limit > 0 && last.At.Sub(c.record.StartedAt.Time) > limit {

@@ -25,7 +25,8 @@ func followJob(ctx context.Context, c call) outcome {
 	}
 	cluster, job := c.subject.Workload.Client, newJob(c)
 	var jobs batchv1.JobList
-	if err := cluster.List(ctx, &jobs, client.MatchingLabels(job.Labels)); err != nil {
+	// Anyone can copy the label, so only those who may write in this namespace are believed.
+	if err := cluster.List(ctx, &jobs, client.InNamespace(job.Namespace), client.MatchingLabels(job.Labels)); err != nil {
 		return running(v1alpha1.ReasonObservationFailed, "listing Jobs: "+err.Error())
 	}
 	if result, found := judgeJobs(jobs.Items, nameOf(job), c.record.Job); found {
@@ -49,7 +50,9 @@ func judgeJobs(jobs []batchv1.Job, own, seen string) (result outcome, found bool
 		case judged.state == v1alpha1.ActionSucceeded:
 			return judged, true
 		case judged.state == v1alpha1.ActionRunning:
-			result = judged
+			if result = judged; judged.job != own {
+				result.message = "Job " + judged.job + " of an earlier attempt has not finished. Deleting it lets this attempt begin"
+			}
 		case judged.job == own:
 			failure = judged
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,24 +12,20 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/finding"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/provider"
+	"github.com/lockkeeper-capi/lockkeeper/internal/parallel"
 )
 
 // Rehearse lists the actions, and tries what can be tried of each without running it. It dials the bucket and tries
 // the Job only if someone asked, which nobody has for the standing readiness.
 func (r *Runner) Rehearse(ctx context.Context, s Stage, asked bool) []check.Finding {
 	all := Wanted(s.Objects, s.Progress)
-	findings := make([]check.Finding, len(all))
 	ctx, cancel := s.Subject.WithTimeout(ctx, check.Timeout)
 	defer cancel()
-	var trying sync.WaitGroup
-	for i, a := range all {
-		trying.Go(func() {
-			findings[i] = r.rehearse(ctx, call{Action: a, subject: s.Subject, record: v1alpha1.ActionRecord{ID: "dry-run"}}, asked)
-			findings[i].Check, findings[i].Object = a.CheckName(), objectOf(s.Objects, a)
-		})
-	}
-	trying.Wait()
-	return findings
+	return parallel.Map(all, func(a v1alpha1.Action) check.Finding {
+		finding := r.rehearse(ctx, call{Action: a, subject: s.Subject, record: v1alpha1.ActionRecord{ID: "dry-run"}}, asked)
+		finding.Check, finding.Object = a.CheckName(), objectOf(s.Objects, a)
+		return finding
+	})
 }
 
 func (r *Runner) rehearse(ctx context.Context, c call, asked bool) check.Finding {

@@ -33,6 +33,8 @@ type Runner struct {
 	changed   func(client.ObjectKey)
 	// snapshots and notices each have a place for one that is being sent.
 	snapshots, notices chan struct{}
+	// namespaceSnapshots has such a channel for each namespace.
+	namespaceSnapshots sync.Map
 
 	group background.Group
 	mu    sync.Mutex

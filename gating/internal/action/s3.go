@@ -20,6 +20,7 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/outbound"
 	"github.com/lockkeeper-capi/lockkeeper/internal/hosts"
+	"github.com/lockkeeper-capi/lockkeeper/internal/recovery"
 )
 
 // partBytes is all that an upload keeps in memory. With S3's 10,000 parts it allows ten times etcd's largest store.
@@ -99,7 +100,10 @@ func (b *bucket) stream(ctx context.Context, key string, produce func(context.Co
 	producing, stop := context.WithCancel(ctx)
 	defer stop()
 	producer.Go(func() error {
-		err := produce(producing, writer)
+		var err error
+		if panicked := recovery.Run(ctx, func() { err = produce(producing, writer) }); panicked != nil {
+			err = panicked
+		}
 		// The client takes an unexpected EOF for the end of the stream.
 		if err != nil {
 			writer.CloseWithError(errNotProduced)

@@ -20,15 +20,19 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/storage/etcd"
 )
 
-// snapshotsAtOnce bounds the memory of a fleet's snapshots, each of which has one part in hand.
-const snapshotsAtOnce = 4
+// snapshotsAtOnce bounds the memory of a fleet's snapshots, each of which has one part in hand. A namespace cannot
+// take the last place, since its snapshots may stall for as long as its policy likes.
+const snapshotsAtOnce, snapshotsInNamespace = 4, 3
 
 func (r *Runner) snapshot(ctx context.Context, c call) outcome {
-	select {
-	case r.snapshots <- struct{}{}:
-		defer func() { <-r.snapshots }()
-	case <-ctx.Done():
-		return outcome{}
+	own, _ := r.namespaceSnapshots.LoadOrStore(c.subject.Cluster.Namespace, make(chan struct{}, snapshotsInNamespace))
+	for _, places := range []chan struct{}{own.(chan struct{}), r.snapshots} {
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+		case <-ctx.Done():
+			return outcome{}
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout(c.Action))
 	defer cancel()

@@ -23,6 +23,7 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/announcer"
 	"github.com/lockkeeper-capi/lockkeeper/internal/metrics"
 	"github.com/lockkeeper-capi/lockkeeper/internal/paged"
+	"github.com/lockkeeper-capi/lockkeeper/internal/parallel"
 )
 
 const (
@@ -158,12 +159,11 @@ func (o *observation) gatherInside(ctx context.Context) (unread *Unread) {
 		return o.readService(ctx)
 	}
 
-	var direct sync.WaitGroup
-	direct.Go(func() { o.askMembers(ctx) })
-	if source != nil {
-		o.Record, unread = o.watchLease(ctx, *source)
-	}
-	direct.Wait()
+	parallel.Do(func() { o.askMembers(ctx) }, func() {
+		if source != nil {
+			o.Record, unread = o.watchLease(ctx, *source)
+		}
+	})
 	if unread != nil {
 		return unread
 	}
@@ -321,7 +321,7 @@ func (o *observation) matchHolder(ctx context.Context, connection *Connection) *
 
 // askMembers asks each member's API server at an address of its own.
 func (o *observation) askMembers(ctx context.Context) {
-	var asking sync.WaitGroup
+	var questions []func()
 	now, silent := time.Now(), map[string]time.Time{}
 	answers := make([][]Answer, len(o.Members))
 	for i, m := range o.Members {
@@ -331,10 +331,10 @@ func (o *observation) askMembers(ctx context.Context) {
 				answers[i][j], silent[address] = silence(), at
 				continue
 			}
-			asking.Go(func() { answers[i][j] = o.dialer.ask(ctx, address, directTimeout+o.usual) })
+			questions = append(questions, func() { answers[i][j] = o.dialer.ask(ctx, address, directTimeout+o.usual) })
 		}
 	}
-	asking.Wait()
+	parallel.Do(questions...)
 	for i := range o.Members {
 		m := &o.Members[i]
 		for j, answer := range answers[i] {

@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -127,8 +128,8 @@ func (c *conn) saveKeys(ctx context.Context, prefix string, out io.Writer) (revi
 		if err != nil {
 			return 0, c.explain(err)
 		}
-		if revision == 0 {
-			revision = page.Header.Revision
+		if revision = cmp.Or(revision, page.Header.GetRevision()); revision == 0 {
+			return 0, errors.New("the store's answer has no revision")
 		}
 		for _, kv := range page.Kvs {
 			from, isCluster = string(kv.Key)+"\x00", isCluster || string(kv.Key) == prefix+SystemNamespaceKey
