@@ -15,6 +15,7 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/finding"
 	"github.com/lockkeeper-capi/lockkeeper/internal/kubeversion"
+	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 )
 
 // The hazards that code looks for, and the names under which a lack of evidence for the others is accepted.
@@ -115,11 +116,23 @@ func (c catalog) defaultEtcd(kubernetes string) (etcd string) {
 		}
 	}
 	for _, h := range c.hazards {
-		if h.Etcd != nil && kubeversion.Compare(string(h.Since), kubernetes) <= 0 && kubeversion.Compare(string(h.Etcd.Minor), etcd) > 0 {
+		if h.Etcd != nil && !c.overruled(h) && kubeversion.Compare(string(h.Since), kubernetes) <= 0 && kubeversion.Compare(string(h.Etcd.Minor), etcd) > 0 {
 			etcd = string(h.Etcd.Minor)
 		}
 	}
 	return etcd
+}
+
+// overruled reports whether a namespace says which etcd comes with a version that a floor, or the built-in data, has an answer for.
+func (c catalog) overruled(h v1alpha1.Hazard) bool {
+	local := func(h v1alpha1.Hazard) bool { return strings.HasSuffix(string(h.Name), stored.LocalHazard) }
+	covers := func(version string) bool {
+		return kubeversion.Compare(string(h.Since), kubeversion.Minor(version)) <= 0
+	}
+	return local(h) && (covers(c.releases[len(c.releases)-1].Version) ||
+		slices.ContainsFunc(c.hazards, func(other v1alpha1.Hazard) bool {
+			return other.Etcd != nil && !local(other) && covers(string(other.Since))
+		}))
 }
 
 // raise is the finding that a hazard is there.

@@ -130,7 +130,10 @@ func TestNodes(t *testing.T) {
 
 func TestReleases(t *testing.T) {
 	g := NewWithT(t)
-	c := catalogFor(v1alpha1.HazardsCheck{Define: []v1alpha1.Hazard{{Name: "ours", Since: "1.99", API: &v1alpha1.APIHazard{APIVersion: "apps/v1", Kind: "Deployment"}}}})
+	c := catalogFor(v1alpha1.HazardsCheck{Define: []v1alpha1.Hazard{
+		{Name: "ours", Since: "1.99", API: &v1alpha1.APIHazard{APIVersion: "apps/v1", Kind: "Deployment"}},
+		{Name: "hides-nothing", Since: "1.97", API: &v1alpha1.APIHazard{APIVersion: "flowcontrol.apiserver.k8s.io/v1beta3", Kind: "FlowSchema"}},
+	}})
 	releases := []helmrelease.Kinds{{Kinds: []schema.GroupVersionKind{
 		{Group: "flowcontrol.apiserver.k8s.io", Version: "v1beta3", Kind: "FlowSchema"}, {Group: "apps", Version: "v1", Kind: "Deployment"},
 	}}}

@@ -39,7 +39,7 @@ func (c catalog) judgeReleases(releases []helmrelease.Kinds, from, to string) (f
 			findings = append(findings, warning(c.raise(helmRemovedAPI, v1alpha1.ReasonObservationFailed, object, "it cannot be read: "+release.Unreadable)))
 		}
 		for _, kind := range release.Kinds {
-			if name, since := c.removalOf(kind, to); crosses(from, to, since) {
+			if name, since := c.removalOf(kind, from, to); crosses(from, to, since) {
 				findings = append(findings, c.raise(name, v1alpha1.ReasonReleaseUsesRemovedAPI, object, fmt.Sprintf(
 					"its stored manifest has a %s of %s, which Kubernetes %s removes. Helm could then neither upgrade nor uninstall it", kind.Kind, kind.GroupVersion(), since)))
 			}
@@ -48,13 +48,13 @@ func (c catalog) judgeReleases(releases []helmrelease.Kinds, from, to string) (f
 	return findings
 }
 
-// removalOf returns no version for a kind that is not known to go.
-func (c catalog) removalOf(kind schema.GroupVersionKind, by string) (v1alpha1.HazardName, v1alpha1.MinorVersion) {
+// removalOf returns no version for a kind that is not known to go. An entry for another step hides no removal in this one.
+func (c catalog) removalOf(kind schema.GroupVersionKind, from, to string) (v1alpha1.HazardName, v1alpha1.MinorVersion) {
 	for _, h := range c.hazards {
-		if h.API != nil && h.API.APIVersion == kind.GroupVersion().String() && h.API.Kind == kind.Kind {
+		if h.API != nil && h.API.APIVersion == kind.GroupVersion().String() && h.API.Kind == kind.Kind && crosses(from, to, h.Since) {
 			return h.Name, h.Since
 		}
 	}
-	removal, _ := apilifecycle.Removed(kind, by)
+	removal, _ := apilifecycle.Removed(kind, to)
 	return helmRemovedAPI, v1alpha1.MinorVersion(removal.In)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
+	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 )
 
 // outline gives each finding as "<hazard> <result>".
@@ -94,6 +95,13 @@ func TestEtcdRoute(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			NewWithT(t).Expect(outline(builtin().judgeEtcd("it", tc.oldest, tc.steps))).To(Equal(tc.want))
 		})
+	}
+}
+
+func TestANamespaceUnderAFloorOnlyAddsToWhatIsKnownOfEtcd(t *testing.T) {
+	for since, want := range map[v1alpha1.MinorVersion]string{"1.0": "3.7", "1.37": "3.7", "1.90": "9.9"} {
+		c := catalogFor(v1alpha1.HazardsCheck{Define: []v1alpha1.Hazard{{Name: "ours" + stored.LocalHazard, Since: since, Etcd: &v1alpha1.EtcdHazard{Minor: "9.9"}}}})
+		NewWithT(t).Expect(c.defaultEtcd("v1.90.0")).To(HavePrefix(want), "since %s", since)
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 
 const defaultEtcdMaxUsedPercent = 90
 
+// LocalHazard ends the name of a hazard that a namespace defines under a floor which enforces that check.
+const LocalHazard = ".local"
+
 // Settings returns the UpgradePolicy's spec with the floors' checks and actions added, and its own checks tightened.
 // A setting that could blind a check which a floor enforces, such as a list of things to ignore,
 // is the floor's to give.
@@ -34,7 +37,7 @@ func (o *Objects) Settings() v1alpha1.UpgradePolicySpec {
 			// Under its own name a namespace's hazard could take the place of a built-in one.
 			c.Hazards.Define = slices.Clone(c.Hazards.Define)
 			for n := range c.Hazards.Define {
-				c.Hazards.Define[n].Name += ".local"
+				c.Hazards.Define[n].Name += LocalHazard
 			}
 		}
 	}
