@@ -84,6 +84,7 @@ func TestFleetUpgrade(t *testing.T) {
 	g.Expect(given(ctx)).To(ConsistOf("canary"))
 
 	t.Log("It stays suspended across a restart, although the canary recovers.")
+	g.Expect(sh.plugin("upgrade %s --version %s", name, to)).To(cliExits(2, "selects other Clusters"), "it names one namespace")
 	g.Expect(sh.plugin("upgrade %s --suspend", name)).To(cliExits(0, "is suspended"))
 	for _, e := range envs {
 		e.Lockkeeper.Kill()

@@ -58,6 +58,9 @@ func (a *app) approveFleetUpgrade(cmd *cobra.Command, d *decision, name string) 
 	if d.addon != "" {
 		return errors.New("--addon cannot go with a FleetUpgrade: select the Clusters with -l or -A")
 	}
+	if d.selector != "" {
+		return errors.New("--selector cannot go with a FleetUpgrade, which is approved as a whole: leave one of them out")
+	}
 	c, _, err := a.connect()
 	if err != nil {
 		return err

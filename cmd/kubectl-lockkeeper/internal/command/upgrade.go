@@ -89,8 +89,10 @@ func (f *fleetUpgradeFlags) spec(namespace string) (spec v1alpha1.FleetUpgradeSp
 // edit never changes the selectors, since a flag that was left out would widen them.
 func (f *fleetUpgradeFlags) edit(cmd *cobra.Command, c client.Client, upgrade *v1alpha1.FleetUpgrade, given v1alpha1.FleetUpgradeSpec) (outcome string, _ error) {
 	selects := f.all || f.selector != "" || f.namespaces != ""
-	if selects && !equality.Semantic.DeepEqual([]v1alpha1.ClusterSelector{given.ClusterSelector, given.NamespaceSelector},
-		[]v1alpha1.ClusterSelector{upgrade.Spec.ClusterSelector, upgrade.Spec.NamespaceSelector}) {
+	// A namespace alone may come from an alias, and must not stand in the way of a suspension.
+	retargetsHere := given.Version != "" && cmd.Flags().Changed("namespace")
+	otherNamespaces := (selects || retargetsHere) && !equality.Semantic.DeepEqual(given.NamespaceSelector, upgrade.Spec.NamespaceSelector)
+	if otherNamespaces || selects && !equality.Semantic.DeepEqual(given.ClusterSelector, upgrade.Spec.ClusterSelector) {
 		return "", errors.New("FleetUpgrade " + upgrade.Name + " exists, and selects other Clusters: choose another name, or edit it with kubectl")
 	}
 	patch := client.MergeFromWithOptions(upgrade.DeepCopy())

@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/cmd/kubectl-lockkeeper/internal/snapshot"
 	"github.com/lockkeeper-capi/lockkeeper/internal/kubeversion"
 	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
+	"github.com/lockkeeper-capi/lockkeeper/internal/text"
 )
 
 // The results that do not come from the controller.
@@ -106,8 +108,24 @@ func arrived(cluster *snapshot.Cluster, version string) (v1alpha1.UpgradePreflig
 	case len(cluster.Holds()) > 0:
 		status.Result, status.Checks = v1alpha1.PreflightWouldHold, cluster.Gate.Status.Checks
 		status.Message = "Its last step has begun, and it is held now"
+	case len(heldMachines(cluster)) > 0:
+		status.Result, status.Checks = v1alpha1.PreflightWouldHold, heldMachines(cluster)
+		status.Message = "Its last step has begun, and a Machine is held now"
 	default:
 		status.Result = underWay
 	}
 	return status, status.Result != ""
+}
+
+// heldMachines returns the holds between two hooks, as findings.
+func heldMachines(cluster *snapshot.Cluster) (held []v1alpha1.CheckStatus) {
+	for _, hold := range cluster.MachineHolds() {
+		if c := hold.Condition; c != nil && c.Status != metav1.ConditionTrue && !hold.Queued() {
+			held = append(held, v1alpha1.CheckStatus{
+				Name: hold.Check, Result: v1alpha1.ResultWaiting, Effect: v1alpha1.EffectHeld, Reason: c.Reason, Message: c.Message,
+				Object: text.Ref("Machine", cluster.Namespace, hold.Machine), Since: hold.Since,
+			})
+		}
+	}
+	return held
 }

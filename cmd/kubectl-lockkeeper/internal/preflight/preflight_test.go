@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
 
@@ -44,4 +45,17 @@ func TestAFleetCanBeCheckedMidway(t *testing.T) {
 			NewWithT(t).Expect(known).To(Equal(tt.want != ""))
 		})
 	}
+}
+
+func TestAHeldMachineFailsTheCheck(t *testing.T) {
+	const target = "v1.33.4"
+	c := &snapshot.Cluster{Cluster: &clusterv1.Cluster{}, ControlPlane: &gating.ControlPlane{Version: target}}
+	c.Spec.Topology.Version = target
+	c.Annotations = map[string]string{runtimev1.PendingHooksAnnotation: "AfterClusterUpgrade", clusterv1.ClusterTopologyUpgradeStepAnnotation: target}
+	c.Machines = []clusterv1.Machine{{
+		ObjectMeta: metav1.ObjectMeta{Name: "cp", DeletionTimestamp: &metav1.Time{}, Annotations: map[string]string{v1alpha1.VIPHookAnnotation: ""}},
+		Status:     clusterv1.MachineStatus{Conditions: []metav1.Condition{{Type: v1alpha1.VIPSafeToDeleteCondition, Status: metav1.ConditionFalse}}},
+	}}
+	status, _ := arrived(c, target)
+	NewWithT(t).Expect(Report{Items: []Outcome{{UpgradePreflightStatus: status}}}.Passes(true)).To(BeFalse())
 }
