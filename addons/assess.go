@@ -185,8 +185,11 @@ func (s situation) suspended() assessment {
 	// An operation that was stopped has hooks left, whatever version it names.
 	mark := s.ownMark()
 	stopped := mark != nil && mark.Failure == release.FailureStopped
-	if running == nil || stopped || !s.wanted.entry.is(running.version) {
+	switch {
+	case running == nil || stopped || !s.wanted.entry.is(running.version):
 		found.shown, found.message = v1alpha1.AddonPending, fmt.Sprintf("it should run %s, and spec.suspend forbids the change", s.wanted.entry.Version)
+	case !s.history.Running().Deployed():
+		found.shown, found.message = v1alpha1.AddonPending, "no revision is deployed, and spec.suspend forbids another try"
 	}
 	return found
 }

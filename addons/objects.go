@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/readiness"
@@ -106,6 +108,9 @@ func (a *addonSync) judgeObject(ctx context.Context, judge *readiness.Judge, obj
 	verdict.State, verdict.Message = judge.Status(ctx, live)
 	switch kind := object.GVK.GroupKind().String(); {
 	case judge.HasRule(object.GVK, object.Name):
+	// Lockkeeper does not know an observed addon's secrets, and a controller such as Flux quotes values.
+	case isObserved(a.addon) && verdict.State != readiness.Ready && live.GetDeletionTimestamp() == nil && isCustom(object):
+		verdict.Message = readiness.WithoutMessages(live)
 	case kind == "DaemonSet.apps":
 		verdict, err = a.judgeDaemonSet(ctx, live, verdict, seen)
 	case kind == "PersistentVolumeClaim" && verdict.State == readiness.InProgress:
@@ -120,6 +125,10 @@ func (a *addonSync) judgeObject(ctx context.Context, judge *readiness.Judge, obj
 		seen = release.SickenedNodes
 	}
 	return verdict, seen, err
+}
+
+func isCustom(object release.Object) bool {
+	return strings.Contains(object.GVK.Group, ".") && !scheme.Scheme.IsGroupRegistered(object.GVK.Group)
 }
 
 // get returns nil if the object, or its whole kind, does not exist.

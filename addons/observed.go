@@ -70,6 +70,9 @@ func (a *addonSync) judgeObserved(ctx context.Context) {
 	default:
 		a.judgeObservedObjects(ctx, seen)
 	}
+	if want.ahead && status.State == v1alpha1.AddonReady {
+		a.show(status.State, v1alpha1.ReasonNewerVersionRunning, fmt.Sprintf("it stays in %s, which was published for Kubernetes %s", want.Text, want.kubernetes))
+	}
 	if want.deferred && status.State != v1alpha1.AddonUnknown {
 		status.ObservedGeneration = 0
 		// Only this reason asks for a turn in the fleet.
@@ -85,6 +88,8 @@ type asked struct {
 	kubernetes string
 	// deferred means that another would be asked for, were it the addon's stage or turn.
 	deferred bool
+	// ahead means that it is for a later Kubernetes version than the Cluster is going to.
+	ahead bool
 }
 
 // ask chooses the range, and publishes it. It reports false, having said why, if that is all for now.
@@ -104,6 +109,11 @@ func (a *addonSync) ask(ctx context.Context, seen sighting) (want asked, ok bool
 	if want.Range == nil {
 		a.fail(noVersionFor(step.ToVersion))
 		return want, false
+	}
+	// An upgrade was called off after the owner had moved the addon for it, and a lower version is never asked for.
+	calledOff := kubeversion.Compare(kubeversion.Minor(board.kubernetes()), kubeversion.Minor(step.ToVersion)) > 0
+	if ahead := ranges.Ahead(want.Range, board.version(), running); calledOff && ahead != nil {
+		want = asked{Range: ahead, kubernetes: board.kubernetes(), ahead: true}
 	}
 	sameMinor := kubeversion.Minor(board.kubernetes()) == kubeversion.Minor(step.ToVersion)
 	if last := board.lastRange(); last != nil && (a.order.Frozen || a.order.Bar != nil || a.order.Rationed && sameMinor) {

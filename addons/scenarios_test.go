@@ -66,6 +66,14 @@ func TestHooks(t *testing.T) {
 			r.addon.Spec.Suspend = true
 			r.Expect(r.await(v1alpha1.ReasonSuspended).State).To(Equal(v1alpha1.AddonPending))
 		},
+		"nor does suspending an install that failed": func(r *rig) {
+			r.addon.Spec.Remediation.Retries = new(int32(0))
+			r.inHook()
+			r.ahead = defaultTimeout + time.Second
+			r.await(exhausted)
+			r.addon.Spec.Suspend = true
+			r.Expect(r.await(v1alpha1.ReasonSuspended).State).To(Equal(v1alpha1.AddonPending))
+		},
 		"an addon that returns during its post-delete hook is installed anew": func(r *rig) {
 			r.release("1.0.0", configMap("body"), configMap("pre", hook("pre-install")), pod("bye", hook("post-delete")))
 			r.ready()

@@ -82,6 +82,16 @@ func (all Ranges) Choose(step v1alpha1.AddonStep, stay bool, isIn func(*Range) b
 	return best
 }
 
+// Ahead returns the published range if the addon has gone on to it from the chosen one, and otherwise nil.
+func (all Ranges) Ahead(chosen *Range, published string, running *semver.Version) *Range {
+	for _, r := range all[chosen.index+1:] {
+		if r.Text == published && r.Has(running) {
+			return r
+		}
+	}
+	return nil
+}
+
 // Outgrown reports whether a Kubernetes version needs another version of the addon than the one that runs.
 func (all Ranges) Outgrown(running, kubernetes string) bool {
 	version := Parse(running)

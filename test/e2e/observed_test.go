@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -165,12 +166,16 @@ func TestObservedOwners(t *testing.T) {
 			}
 			commit("newer")
 			r.playOwner(workload, `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {namespace: default, name: base}, spec: {sourceRef: {kind: GitRepository, name: git}},
-  status: {`+ready+`, lastAppliedRevision: applied, inventory: {entries: [{id: default_cache_apps_Deployment, v: v1}]}}}`)
+  status: {`+ready+`, lastAppliedRevision: applied, inventory: {entries: [{id: default_cache_apps_Deployment, v: v1}, {id: default_app_source.toolkit.fluxcd.io_GitRepository, v: v1}]}}}`)
 			addon := r.observe("dns", "flux: {kind: Kustomization, cluster: Workload, namespace: default, name: base}, workload: {kind: Deployment, namespace: default, name: dns}")
 			r.await(addon, v1alpha1.ReasonOwnerNotCurrent, "the revision that its source has")
 			commit("applied")
 			r.lookAgain(addon, v1alpha1.ReasonNotReady, "Deployment cache: does not exist")
 			deployment(r, "cache", "", "example.invalid/cache:latest")
+			const app = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {namespace: default, name: app}, status: {%s}}"
+			r.playOwner(workload, fmt.Sprintf(app, "conditions: [{type: Ready, status: 'False', reason: Refused, message: hunter2}]"))
+			r.Expect(r.lookAgain(addon, v1alpha1.ReasonNotReady, "Ready is False (Refused)").Message).NotTo(ContainSubstring("hunter2"))
+			r.playOwner(workload, fmt.Sprintf(app, ready))
 			r.Expect(r.lookAgain(addon, v1alpha1.ReasonReady).RunningVersion).To(Equal("v1.11.3-eks.1"))
 			r.await(r.observe("cache", "workload: {kind: Deployment, namespace: default, name: cache}"), v1alpha1.ReasonVersionUnreadable, `"latest" is not a version`)
 		},
@@ -193,6 +198,18 @@ func TestObservedOwners(t *testing.T) {
 			r.lookAgain(addon, v1alpha1.ReasonOwnerMismatch)
 			play("others, "+env.Namespace, "cluster")
 			r.Expect(r.lookAgain(addon, v1alpha1.ReasonReady).RunningVersion).To(Equal("4.12.1"))
+		},
+		"a version that was published for an upgrade that is called off": func(r *addonRig) {
+			from, to := env.Versions[0], env.Versions[1]
+			deployment(r, "early", "", "example.invalid/early:1.18.0")
+			addon := r.observe("early", fmt.Sprintf("workload: {kind: Deployment, namespace: default, name: early}, publish: {cluster: Workload, namespace: default, name: early}, "+
+				"versions: [{kubernetes: %q, version: 1.17.x}, {kubernetes: %q, version: 1.18.x}]", sandbox.Minor(from), sandbox.Minor(to)))
+			r.await(addon, v1alpha1.ReasonVersionNeeded)
+			board := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "early"}}
+			atItsStage := map[string]string{"EARLY_KUBERNETES_VERSION": to, "EARLY_KUBERNETES_MINOR": sandbox.Minor(to), "EARLY_VERSION": "1.18.x"}
+			r.editLive(board, func() { board.Data = maps.Clone(atItsStage) })
+			r.lookAgain(addon, v1alpha1.ReasonNewerVersionRunning)
+			r.Expect(publishedIn(workload, client.ObjectKeyFromObject(board))(r.ctx)).To(Equal(atItsStage))
 		},
 		"publishing in the management cluster": func(r *addonRig) {
 			deployment(r, "agent", "", "example.invalid/agent:1.2.3")

@@ -55,6 +55,19 @@ func ReadyByDefault(obj *unstructured.Unstructured) bool {
 	return state == Ready
 }
 
+// WithoutMessages says why an object is not ready, and quotes only the reason of a condition.
+func WithoutMessages(obj *unstructured.Unstructured) string {
+	if stale(obj) {
+		return staleMessage
+	}
+	for _, c := range conditions(obj) {
+		if (c.kind == "Stalled" || c.kind == "Reconciling") && c.status == "True" || (c.kind == "Ready" || c.kind == "Available") && c.status != "True" {
+			return fmt.Sprintf("its condition %s is %s (%s)", c.kind, c.status, cmp.Or(c.reason, "no reason"))
+		}
+	}
+	return "it does not report ready yet"
+}
+
 func kstatus(obj *unstructured.Unstructured) (State, string) {
 	// stale has compared the generations, and kstatus fails on controllers that write theirs as a string.
 	if fields, ok := obj.Object["status"].(map[string]any); ok {

@@ -102,12 +102,15 @@ func (q *queue) decide(t *turn) bool {
 
 // trials returns the further shares that a job needs for as long as it is not known to fit.
 func (q *queue) trials(job Job) (shares []Share) {
+	unknown := true
 	for _, key := range []string{job.Input, job.Family} {
-		if _, fits := q.fitting.Get(key); key != "" && !fits {
-			shares = append(shares, Share{Key: "trial/" + key, Max: 1})
+		if _, fits := q.fitting.Get(key); key == "" || fits {
+			unknown = false
+			continue
 		}
+		shares = append(shares, Share{Key: "trial/" + key, Max: 1})
 	}
-	if unknown := len(shares) == 2; !unknown || job.Origin.Key == "" {
+	if !unknown || job.Origin.Key == "" {
 		return shares
 	}
 	if len(q.suspectsOf(job)) > 1 {
