@@ -96,8 +96,9 @@ func holdsNothing(o *stored.Objects, p *progress.Progress, call v1alpha1.HookReq
 
 // answerFromRecord returns the verdict's answer, and the request as it is, or is about to be, recorded.
 func answerFromRecord(o *stored.Objects, call v1alpha1.HookRequest, now time.Time) (Answer, v1alpha1.HookRequest) {
+	// To a replica whose clock is well ahead of the leader's, every verdict is too old.
 	undecided := Answer{Provisional: true, Retry: requeue.MinRetry, Message: "Waiting for Lockkeeper's controller to run the checks for " +
-		o.ClusterRef() + ". If this lasts, see whether a lockkeeper-manager replica is leader, and read its log."}
+		o.ClusterRef() + ". If this lasts, see whether a lockkeeper-manager replica is leader, read its log, and see that the replicas' clocks agree."}
 
 	recorded, decided := o.Gate.Spec.Request, o.Gate.Status.Verdict
 	if recorded == nil || !stage.SameRequest(*recorded, call) {
