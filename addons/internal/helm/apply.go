@@ -33,7 +33,7 @@ type Change struct {
 
 // apply begins an install or an upgrade. If the latest revision already is what the change would render, it is only marked.
 func apply(ctx context.Context, s *session, change Change) error {
-	resolved, err := resolve(s.Blob, change.Values)
+	resolved, err := resolve(s.Env, change.Values)
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,7 @@ func (s *session) render(given *values.Values, install bool) (next *record, err 
 		return nil, err
 	}
 	// Helm rewrites the chart that it is given.
-	fresh, err := chartfile.Load(s.Blob)
+	fresh, err := chartfile.LoadWith(s.Memo, s.Blob)
 	if err != nil {
 		return nil, err
 	}

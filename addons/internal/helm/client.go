@@ -33,6 +33,8 @@ const (
 
 	// A template is rendered at every reconcile, and mostly from the same data.
 	cachedTemplates, maxCachedOutput = 8192, 16 << 10
+
+	keptReadings = 64
 )
 
 // Client runs jobs in workers. It is safe for concurrent use.
@@ -41,11 +43,13 @@ type Client struct {
 	// concurrency is how many of Helm's jobs run at once.
 	concurrency int
 	templates   *lru.Cache
+	// readings has the Content of revisions that have just been stored, until it is asked for.
+	readings *lru.Cache
 }
 
 // NewClient returns a Client that has started no worker yet.
 func NewClient(pool *worker.Pool, concurrency int) *Client {
-	return &Client{pool: pool, concurrency: concurrency, templates: lru.New(cachedTemplates)}
+	return &Client{pool: pool, concurrency: concurrency, templates: lru.New(cachedTemplates), readings: lru.New(keptReadings)}
 }
 
 // Caller is on whose behalf a job runs.
@@ -140,6 +144,11 @@ func (c *Client) RenderTemplate(ctx context.Context, caller Caller, template str
 // Decoder reads the revisions of the caller's release.
 func (c *Client) Decoder(caller Caller) release.Decoder {
 	return func(ctx context.Context, data []byte) (*release.Content, error) {
+		key := readingKey(data, caller.Target.Namespace)
+		if content, found := c.readings.Get(key); found {
+			c.readings.Remove(key)
+			return content.(*release.Content), nil
+		}
 		return contentJob.Do(ctx, c.pool, readJob(caller.Cluster, data), caller.Target.Namespace)
 	}
 }
@@ -214,9 +223,12 @@ func (c *Client) Tokens(ctx context.Context, caller Caller, archive *source.Arch
 }
 
 // change runs a job that changes a release, of which there is one at a time, whatever the manager has forgotten.
-func change[In any](ctx context.Context, c *Client, kind worker.Kind[changeInput[In], struct{}], job worker.Job, caller Caller, in In) error {
+func change[In any](ctx context.Context, c *Client, kind worker.Kind[changeInput[In], *reading], job worker.Job, caller Caller, in In) error {
 	job.Shares = append(job.Shares, worker.Share{Key: fmt.Sprintf("release/%s/%s/%s", caller.Cluster, caller.Target.Namespace, caller.Target.Name), Max: 1})
-	_, err := kind.Do(ctx, c.pool, job, changeInput[In]{Target: caller.Target, In: in})
+	stored, err := kind.Do(ctx, c.pool, job, changeInput[In]{Target: caller.Target, In: in})
+	if stored != nil {
+		c.readings.Add(string(stored.Key), stored.Content)
+	}
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"github.com/klauspost/compress/gzip"
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,10 +20,17 @@ import (
 type quickDriver struct {
 	*driver.Secrets
 	client corev1client.SecretInterface
+	last   *written
 }
 
-func newDriver(client corev1client.SecretInterface) quickDriver {
-	return quickDriver{Secrets: driver.NewSecrets(client), client: client}
+// written is a revision as it was when it was encoded, without the chart's files, and the data of its Secret.
+type written struct {
+	manifest   string
+	rest, data []byte
+}
+
+func newDriver(client corev1client.SecretInterface, last *written) quickDriver {
+	return quickDriver{Secrets: driver.NewSecrets(client), client: client, last: last}
 }
 
 func (d quickDriver) Create(key string, revision *record) error {
@@ -43,6 +51,11 @@ func (d quickDriver) write(write func(*driver.Secrets, string, *record) error, k
 	if len(data) > corev1.MaxSecretSize {
 		return write(d.Secrets, key, revision)
 	}
+	rest := *revision
+	rest.Manifest, rest.Chart = "", &chart.Chart{Metadata: revision.Chart.Metadata}
+	*d.last = written{manifest: revision.Manifest, data: data}
+	// The whole has been encoded, and so this part can be.
+	d.last.rest, _ = json.Marshal(rest)
 	labelled := &record{Name: revision.Name, Version: revision.Version, Info: revision.Info, Labels: revision.Labels}
 	return write(driver.NewSecrets(withData{d.client, data}), key, labelled)
 }

@@ -10,9 +10,12 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	helmrelease "helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	helmtime "helm.sh/helm/v3/pkg/time"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/lockkeeper-capi/lockkeeper/addons/internal/worker"
 )
 
 func revisionWith(manifest string) *record {
@@ -29,7 +32,7 @@ func TestHelmReadsARevisionAsIfItHadStoredIt(t *testing.T) {
 	ours, helms := fake.NewClientset().CoreV1().Secrets("apps"), fake.NewClientset().CoreV1().Secrets("apps")
 	revision := revisionWith("kind: ConfigMap")
 	for _, write := range []func(driver.Driver, string, *record) error{driver.Driver.Create, driver.Driver.Update} {
-		g.Expect(write(newDriver(ours), "key", revision)).To(Succeed())
+		g.Expect(write(newDriver(ours, &written{}), "key", revision)).To(Succeed())
 		g.Expect(write(driver.NewSecrets(helms), "key", revision)).To(Succeed())
 
 		got, err := ours.Get(t.Context(), "key", metav1.GetOptions{})
@@ -49,6 +52,20 @@ func TestHelmReadsARevisionAsIfItHadStoredIt(t *testing.T) {
 		g.Expect(read).To(Equal(revision))
 		revision.Info.Status = helmrelease.StatusDeployed
 	}
+}
+
+func TestWhatIsReadBackIsWhatWouldBeDecoded(t *testing.T) {
+	g, s := NewWithT(t), &session{Target: Target{Namespace: "apps"}, converted: map[string]documents{}}
+	g.Expect(s.readBack()).To(BeNil(), "nothing has been stored")
+	revision := revisionWith("---\n# empty\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: a, annotations: {helm.sh/resource-policy: keep}}}")
+	revision.Config["large"], revision.Info.FirstDeployed = int64(1<<60+1), helmtime.Now()
+	g.Expect(newDriver(fake.NewClientset().CoreV1().Secrets("apps"), &s.written).Create("key", revision)).To(Succeed())
+	revision.Info.Description = "changed after it was stored"
+
+	decoded, err := readContent(t.Context(), worker.Env{Blob: s.written.data}, "apps")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(decoded.Objects).To(HaveLen(1))
+	g.Expect(s.readBack().Content).To(Equal(decoded))
 }
 
 func TestWhatFitsForHelmFits(t *testing.T) {

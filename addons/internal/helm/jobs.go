@@ -75,12 +75,15 @@ type changeInput[In any] struct {
 	In     In
 }
 
-func changeJob[In any](name string, change func(context.Context, *session, In) error) worker.Kind[changeInput[In], struct{}] {
-	return worker.Kind[changeInput[In], struct{}]{Name: name, Run: func(ctx context.Context, env worker.Env, in changeInput[In]) (struct{}, error) {
+func changeJob[In any](name string, change func(context.Context, *session, In) error) worker.Kind[changeInput[In], *reading] {
+	return worker.Kind[changeInput[In], *reading]{Name: name, Run: func(ctx context.Context, env worker.Env, in changeInput[In]) (*reading, error) {
 		s, err := open(ctx, env, in.Target)
 		if err != nil || s.outdated() {
-			return struct{}{}, err
+			return nil, err
 		}
-		return struct{}{}, change(ctx, s, in.In)
+		if err := change(ctx, s, in.In); err != nil {
+			return nil, err
+		}
+		return s.readBack(), nil
 	}}
 }

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -46,21 +47,54 @@ func named(parsed []*unstructured.Unstructured, namespace string) []release.Obje
 }
 
 func parse(manifest string) ([]*unstructured.Unstructured, error) {
-	var objects []*unstructured.Unstructured
-	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))
-	for document := 1; ; document++ {
+	converted, err := convert(manifest)
+	if err != nil {
+		return nil, err
+	}
+	return converted.parse()
+}
+
+// documents are those of a manifest, as JSON. Getting them is most of the cost of reading it.
+type documents []json.RawMessage
+
+func convert(manifest string) (converted documents, _ error) {
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest)); ; {
 		var raw json.RawMessage
-		err := decoder.Decode(&raw)
-		if errors.Is(err, io.EOF) {
-			return objects, nil
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			return converted, nil
+		} else if err != nil {
+			return nil, notAnObject(len(converted))
 		}
-		empty := len(raw) == 0 || string(raw) == "null"
-		if err == nil && empty {
+		converted = append(converted, raw)
+	}
+}
+
+// notAnObject leaves out the decoder's own error, which could quote the content.
+func notAnObject(index int) error {
+	return fmt.Errorf("document %d of the manifest is not a Kubernetes object", index+1)
+}
+
+// stream is what Helm's client takes for the manifest.
+func (d documents) stream() io.Reader {
+	var joined bytes.Buffer
+	for _, raw := range d {
+		if !empty(raw) {
+			joined.Write(raw)
+		}
+	}
+	return &joined
+}
+
+func empty(raw json.RawMessage) bool { return len(raw) == 0 || string(raw) == "null" }
+
+func (d documents) parse() (objects []*unstructured.Unstructured, _ error) {
+	for i, raw := range d {
+		if empty(raw) {
 			continue
 		}
 		object := &unstructured.Unstructured{}
-		if err != nil || object.UnmarshalJSON(raw) != nil {
-			return nil, fmt.Errorf("document %d of the manifest is not a Kubernetes object", document)
+		if object.UnmarshalJSON(raw) != nil {
+			return nil, notAnObject(i)
 		}
 		// To Helm, a list whose loop wrote no items is still a list.
 		if items, isList := object.Object["items"]; isList && items == nil {
@@ -83,4 +117,5 @@ func parse(manifest string) ([]*unstructured.Unstructured, error) {
 		}
 		objects = append(objects, items...)
 	}
+	return objects, nil
 }

@@ -63,9 +63,9 @@ type Rendering struct {
 	Documents   manifestdiff.Documents
 }
 
-// resolve loads a chart without the subcharts that the values turn off, and checks the values against its schema.
-func resolve(archive []byte, given *values.Values) (*chart.Chart, error) {
-	resolved, err := chartfile.Load(archive)
+// resolve loads the job's chart without the subcharts that the values turn off, and checks the values against its schema.
+func resolve(env worker.Env, given *values.Values) (*chart.Chart, error) {
+	resolved, err := chartfile.LoadWith(env.Memo, env.Blob)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func resolve(archive []byte, given *values.Values) (*chart.Chart, error) {
 
 // try renders a chart, and changes nothing.
 func try(ctx context.Context, env worker.Env, trial Trial) (*Rendering, error) {
-	resolved, err := resolve(env.Blob, trial.Values)
+	resolved, err := resolve(env, trial.Values)
 	if err != nil {
 		return nil, err
 	}

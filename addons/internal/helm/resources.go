@@ -22,8 +22,11 @@ const readsAtOnce = 8
 
 // build leaves validation to the API server.
 func (s *session) build(manifest string) (kube.ResourceList, error) {
-	if objects, err := s.kube.Build(strings.NewReader(manifest), false); err == nil {
-		return objects, nil
+	// A second try reads the manifest itself, so that an error is in Helm's own words.
+	if converted, err := s.convert(manifest); err == nil {
+		if objects, err := s.kube.Build(converted.stream(), false); err == nil {
+			return objects, nil
+		}
 	}
 	// A hook may be of a kind that the operation itself has added since discovery was read.
 	s.mapper.Reset()

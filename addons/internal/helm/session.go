@@ -38,15 +38,19 @@ type session struct {
 	history release.History
 	// records has those that have been read whole, by number.
 	records map[int]*record
+	// converted has the manifests that have been read.
+	converted map[string]documents
+	// written is the revision that was stored last.
+	written written
 }
 
 func open(ctx context.Context, env worker.Env, target Target) (*session, error) {
-	s := &session{Env: env, Target: target, config: rest.CopyConfig(env.Cluster), records: map[int]*record{}}
+	s := &session{Env: env, Target: target, config: rest.CopyConfig(env.Cluster), records: map[int]*record{}, converted: map[string]documents{}}
 	core, err := corev1client.NewForConfig(env.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	s.storage = storage.Init(newDriver(core.Secrets(target.Namespace)))
+	s.storage = storage.Init(newDriver(core.Secrets(target.Namespace), &s.written))
 	discoverer, err := discovery.NewDiscoveryClientForConfig(env.Cluster)
 	if err != nil {
 		return nil, err
@@ -67,6 +71,14 @@ func open(ctx context.Context, env worker.Env, target Target) (*session, error) 
 // outdated reports whether the release has changed since the manager decided on this job. It will decide again.
 func (s *session) outdated() bool {
 	return s.history.Latest().Version() != s.Seen
+}
+
+func (s *session) convert(manifest string) (converted documents, err error) {
+	if converted = s.converted[manifest]; converted == nil {
+		converted, err = convert(manifest)
+		s.converted[manifest] = converted
+	}
+	return converted, err
 }
 
 func (s *session) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(s.config), nil }

@@ -11,7 +11,7 @@ import (
 // storedSize is how many bytes of its Secret a revision would take.
 func storedSize(revision *record) (int, error) {
 	secrets := &weighedSecrets{}
-	err := newDriver(secrets).Create(revision.Name, revision)
+	err := newDriver(secrets, &written{}).Create(revision.Name, revision)
 	return secrets.bytes, err
 }
 

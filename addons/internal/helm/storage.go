@@ -28,7 +28,7 @@ func (s *session) load(revision *release.Revision) (_ *record, err error) {
 		s.records[revision.Number] = stored
 	}
 	if revision.Content == nil {
-		revision.Content, err = contentOf(stored, s.Namespace)
+		revision.Content, err = contentOf(stored, s.Namespace, s.convert)
 	}
 	return stored, err
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"helm.sh/helm/v3/pkg/chart"
 	helmrelease "helm.sh/helm/v3/pkg/release"
@@ -51,7 +52,32 @@ func readContent(_ context.Context, env worker.Env, namespace string) (*release.
 	if err != nil {
 		return nil, err
 	}
-	content, err := contentOf(record, cmp.Or(namespace, record.Namespace))
+	return withinLimit(contentOf(record, cmp.Or(namespace, record.Namespace), convert))
+}
+
+// reading is what readContent would make of the data with a key.
+type reading struct {
+	Key     []byte
+	Content *release.Content
+}
+
+func readingKey(data []byte, namespace string) string { return key(namespace, data) }
+
+// readBack spares the manager a job to decode the revision that this one has stored. It returns nil if it cannot.
+func (s *session) readBack() *reading {
+	var stored record
+	if json.Unmarshal(s.written.rest, &stored) != nil || !utf8.ValidString(s.written.manifest) {
+		return nil
+	}
+	stored.Manifest = s.written.manifest
+	content, err := withinLimit(contentOf(&stored, s.Namespace, s.convert))
+	if err != nil {
+		return nil
+	}
+	return &reading{Key: []byte(readingKey(s.written.data, s.Namespace)), Content: content}
+}
+
+func withinLimit(content *release.Content, err error) (*release.Content, error) {
 	// Content is plain data, which always encodes.
 	if encoded, _ := json.Marshal(content); len(encoded) > maxContentBytes {
 		return nil, fmt.Errorf("the names of its chart and objects take more than the limit of %d MiB", maxContentBytes>>20)
@@ -59,11 +85,16 @@ func readContent(_ context.Context, env worker.Env, namespace string) (*release.
 	return content, err
 }
 
-func contentOf(record *helmrelease.Release, namespace string) (*release.Content, error) {
-	objects, err := objectsOf(record.Manifest, namespace)
+func contentOf(record *helmrelease.Release, namespace string, convert func(string) (documents, error)) (*release.Content, error) {
+	converted, err := convert(record.Manifest)
 	if err != nil {
 		return nil, err
 	}
+	parsed, err := converted.parse()
+	if err != nil {
+		return nil, err
+	}
+	objects := named(parsed, namespace)
 	if len(objects) > maxObjects {
 		return nil, fmt.Errorf("its manifest has more than the limit of %d objects", maxObjects)
 	}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
+	"k8s.io/utils/lru"
 
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/fault"
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/yamlsize"
@@ -53,11 +55,23 @@ func Check(data []byte) (Metadata, error) {
 }
 
 // Load returns a new chart at each call, as Helm changes the one that it is given. The archive must have passed Check.
-func Load(data []byte) (*chart.Chart, error) {
-	c, err := loader.LoadArchive(bytes.NewReader(data))
+func Load(data []byte) (*chart.Chart, error) { return LoadWith(lru.New(1), data) }
+
+// LoadWith is Load, and unpacks an archive only once for as long as memo keeps its files.
+func LoadWith(memo *lru.Cache, data []byte) (c *chart.Chart, err error) {
+	type key [sha256.Size]byte
+	digest := key(sha256.Sum256(data))
+	files, found := memo.Get(digest)
+	if !found {
+		files, err = loader.LoadArchiveFiles(bytes.NewReader(data))
+	}
+	if err == nil {
+		c, err = loader.LoadFiles(files.([]*loader.BufferedFile))
+	}
 	if err != nil {
 		return nil, fault.Newf(v1alpha1.ReasonChartInvalid, "the archive is not a valid chart: %v", err)
 	}
+	memo.Add(digest, files)
 	sortSubcharts(c)
 	return c, nil
 }
