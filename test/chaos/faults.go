@@ -22,12 +22,16 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/test/sandbox/standin"
 )
 
-// strikeWait bounds how long a hook call is kept waiting for the faults that are to precede it.
-const strikeWait = 2 * time.Second
+// strikeWait bounds how long a hook call is kept waiting for the faults that are to precede it. A broken gate does not
+// wait for them, so there it is most of the call's timeout.
+const strikeWait, brokenStrikeWait = 2 * time.Second, 8 * time.Second
 
 // strike sets faults off, and returns when those without a delay are in place.
 func (l *life) strike(faults []Fault) {
 	deadline := time.Now().Add(strikeWait)
+	if l.lane.BrokenGate {
+		deadline = time.Now().Add(brokenStrikeWait)
+	}
 	for _, f := range faults {
 		placed, cancel := context.WithDeadline(l.ctx, deadline)
 		l.faults.Add(1)
@@ -82,10 +86,11 @@ func (l *life) inject(ctx context.Context, f Fault, struck, last func()) error {
 	case RestartAPIServer:
 		return r.restart(ctx, struck, r.Management.Kill, func(ctx context.Context) error { return r.Management.Run(ctx, r.Management.Version()) })
 	case RotateCertificate:
-		return r.restart(ctx, func() {}, func() {}, func(context.Context) error {
-			_, err := r.lockkeeper.RotateCertificate()
-			return err
-		})
+		return r.restart(ctx, func() {}, func() {}, func(context.Context) error { return r.reissue() })
+	case ReplaceCA:
+		return r.restart(ctx, func() {}, func() {}, func(ctx context.Context) error { return r.replaceCA(ctx, func() { struck(); pause(ctx, f.Lasts/4) }) })
+	case SkewClock:
+		return r.skewClock(ctx, f.Lasts.Milliseconds(), last)
 	case CutWorkload:
 		return l.cutOff(l.cluster.Workload.Endpoint.Cut, last)
 	case HangWorkload:

@@ -10,10 +10,13 @@ import (
 	"regexp"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockkeeper-capi/lockkeeper/test/sandbox"
+	"github.com/lockkeeper-capi/lockkeeper/test/sandbox/pki"
 )
 
 func (r *rig) restart(ctx context.Context, struck, kill func(), start func(context.Context) error) error {
@@ -29,6 +32,37 @@ func (r *rig) awaitClusterAPI(ctx context.Context) error {
 	return sandbox.Wait(ctx, "Cluster API", func(ctx context.Context) error {
 		_, err := get(ctx, "http://"+r.ClusterAPI.HealthPort.Address()+"/readyz")
 		return err
+	})
+}
+
+func (r *rig) reissue() error {
+	_, err := r.issuer.Load().WriteServing(r.lockkeeper.CertDir, "lockkeeper")
+	return err
+}
+
+// replaceCA serves a certificate of a new CA. As with cert-manager's injector, the callers learn of that CA only after a lag.
+func (r *rig) replaceCA(ctx context.Context, lag func()) error {
+	ca, err := pki.NewCA("replacement")
+	if err != nil {
+		return err
+	}
+	if _, err := ca.WriteServing(r.lockkeeper.CertDir, "lockkeeper"); err != nil {
+		return err
+	}
+	lag()
+	r.issuer.Store(ca)
+	validating := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: r.lockkeeper.Name}}
+	mutating := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: validating.ObjectMeta}
+	return sandbox.Wait(ctx, "the webhooks to take the new CA", func(ctx context.Context) error {
+		return errors.Join(sandbox.Edit(ctx, r.Client, validating, func() {
+			for i := range validating.Webhooks {
+				validating.Webhooks[i].ClientConfig.CABundle = ca.CertPEM
+			}
+		}), sandbox.Edit(ctx, r.Client, mutating, func() {
+			for i := range mutating.Webhooks {
+				mutating.Webhooks[i].ClientConfig.CABundle = ca.CertPEM
+			}
+		}))
 	})
 }
 

@@ -96,6 +96,8 @@ type pass struct {
 	obstacles      []obstacle
 	// mayQueue means that the Cluster may be waiting for a person or a slot.
 	mayQueue bool
+	// skewedUntil is when the replicas' clocks last disagreed, which can shorten a wait for a handover.
+	skewedUntil time.Time
 	// unconsented means that the stage has an action, which has not had a yes.
 	unconsented bool
 	// rivals are the other Clusters that are halfway through an upgrade, and share this one's only slot.
@@ -105,7 +107,7 @@ type pass struct {
 // handedOver reports whether the answer may be a hold that moved on to BeforeControlPlaneUpgrade.
 // A wait for permission does so at once. The record has the time of the request in whole seconds.
 func (p pass) handedOver() bool {
-	return p.hook == v1alpha1.BeforeClusterUpgrade && (p.mayQueue || p.at.Sub(p.firstAsked) >= handoverAfter-time.Second)
+	return p.hook == v1alpha1.BeforeClusterUpgrade && (p.mayQueue || p.skewedUntil.After(p.firstAsked) || p.at.Sub(p.firstAsked) >= handoverAfter-time.Second)
 }
 
 // judgePass returns what a stage requires and was false. All that it reads in the sight can only become true with time,

@@ -156,7 +156,7 @@ func (l *life) asked(c call) {
 func (l *life) held(c call, message string) { l.observer.hold(stageOf(c), message) }
 
 func (l *life) passed(c call, at time.Time) {
-	p := pass{stage: stageOf(c), at: at, mayQueue: l.lane.Fleet || l.needsPerson.Load()}
+	p := pass{stage: stageOf(c), at: at, mayQueue: l.lane.Fleet || l.needsPerson.Load(), skewedUntil: *l.lane.rig.skewedUntil.Load()}
 	_, consented := l.desk.consents.Load(p.minor)
 	p.unconsented = l.lane.Action && c.Hook == actionStage && !consented
 	if l.lane.Fleet && c.Hook == v1alpha1.BeforeControlPlaneUpgrade && l.ctx.Err() == nil {

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -98,6 +99,9 @@ func (l *lane) answer(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	step, key := minorOf(question.StepVersion), request.Header.Get("Idempotency-Key")
+	if l.BrokenKeys {
+		key += rand.Text()
+	}
 	if first, _ := life.desk.keys.LoadOrStore(step, key); first != key {
 		l.rig.violated(ActionsRunOnce, l.namespace, fmt.Sprintf("the step to 1.%d was asked about under two keys", step))
 	}

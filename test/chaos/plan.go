@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	RestartClusterAPI Kind = "restart-cluster-api"
 	RestartAPIServer  Kind = "restart-management-api-server"
 	RotateCertificate Kind = "rotate-certificate"
+	ReplaceCA         Kind = "replace-ca"
+	SkewClock         Kind = "skew-clock"
 )
 
 // The faults of one cluster.
@@ -53,9 +56,14 @@ func BasicKinds() []Kind {
 	}
 }
 
-// Kinds lists every fault.
+// Kinds lists every fault that this machine can play.
 func Kinds() []Kind {
-	return append(BasicKinds(), FreezeLeader, KillWorkers, HostileAddon, CutEtcd, MigrateStore, StrandVIP, MoveVIP, KillNode, Halt, RequireApproval, DeferAction)
+	kinds := append(BasicKinds(),
+		FreezeLeader, KillWorkers, ReplaceCA, HostileAddon, CutEtcd, MigrateStore, StrandVIP, MoveVIP, KillNode, Halt, RequireApproval, DeferAction)
+	if runtime.GOOS == "linux" && runtime.GOARCH == "amd64" {
+		kinds = append(kinds, SkewClock)
+	}
+	return kinds
 }
 
 // Fault strikes once, Delay after Cluster API first calls Hook. With no delay it is in place before Lockkeeper gets the call.
@@ -82,7 +90,17 @@ type Lane struct {
 	HA, Action, Fleet bool
 	// BrokenGate turns every hold of an upgrade into a pass on its way to Cluster API, to put the observer to the test.
 	BrokenGate bool
+	// BrokenKeys gives each question of its action a new idempotency key on its way, for the same purpose.
+	BrokenKeys bool
 	Upgrades   []Upgrade
+}
+
+func (l *Lane) suffers(kind Kind) bool {
+	return slices.ContainsFunc(l.Upgrades, func(u Upgrade) bool { return u.has(kind) })
+}
+
+func (u Upgrade) has(kind Kind) bool {
+	return slices.ContainsFunc(u.Faults, func(f Fault) bool { return f.Kind == kind })
 }
 
 // Shape is the size of a plan.
@@ -124,7 +142,7 @@ func (l *Lane) suits(kind Kind, next Upgrade) bool {
 // hasMigrated reports whether the Cluster that takes the next upgrade has left its first store. There is no third.
 func (l *Lane) hasMigrated(next Upgrade) bool {
 	for _, u := range slices.Backward(append(slices.Clone(l.Upgrades), next)) {
-		if slices.ContainsFunc(u.Faults, func(f Fault) bool { return f.Kind == MigrateStore }) {
+		if u.has(MigrateStore) {
 			return true
 		}
 		if u.From == 0 {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +17,10 @@ import (
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/test/sandbox"
+	"github.com/lockkeeper-capi/lockkeeper/test/sandbox/pki"
 )
+
+const replicas = 2
 
 // rig is what the lanes share.
 type rig struct {
@@ -26,6 +30,12 @@ type rig struct {
 	lanes      map[string]*lane
 	secrets    sync.Map
 	slot       slot
+	// issuer has signed the replicas' serving certificate, and is all that their callers trust.
+	issuer atomic.Pointer[pki.CA]
+	// programs is nil unless the plan skews clocks. skewedUntil is when they last disagreed.
+	programs    []string
+	skewing     sync.Mutex
+	skewedUntil atomic.Pointer[time.Time]
 
 	ctx context.Context
 	// fail ends the run for a reason that is not Lockkeeper's.
@@ -48,8 +58,13 @@ func Run(ctx context.Context, plan []Lane, out io.Writer) (Report, error) {
 	}
 	r := &rig{Sandbox: s, journal: j, lanes: map[string]*lane{}}
 	r.ctx, r.fail = context.WithCancelCause(ctx)
+	r.issuer.Store(s.CA)
+	r.skewedUntil.Store(&time.Time{})
 	err = r.run(plan)
-	unplanned := slices.ContainsFunc(j.report.Details, func(v Violation) bool { return r.lanes[v.Namespace] == nil || !r.lanes[v.Namespace].BrokenGate })
+	unplanned := slices.ContainsFunc(j.report.Details, func(v Violation) bool {
+		lane := r.lanes[v.Namespace]
+		return lane == nil || !lane.BrokenGate && !lane.BrokenKeys
+	})
 	if unplanned || err != nil && ctx.Err() == nil {
 		s.KeepLogs()
 		j.logf("", "the logs are in %s", s.Dir)
@@ -71,7 +86,13 @@ func (r *rig) run(plan []Lane) (err error) {
 	if err := r.limitFleet(r.ctx); err != nil {
 		return err
 	}
-	if r.lockkeeper, err = r.StartLockkeeper(r.ctx, sandbox.LockkeeperOptions{Replicas: 2, Args: []string{"--v=2", "--allowed-actions=http"}}); err != nil {
+	if slices.ContainsFunc(plan, func(l Lane) bool { return l.suffers(SkewClock) }) {
+		if r.programs, err = r.buildSkewable(r.ctx); err != nil {
+			return err
+		}
+	}
+	options := sandbox.LockkeeperOptions{Replicas: replicas, Programs: r.programs, Args: []string{"--v=2", "--allowed-actions=http"}}
+	if r.lockkeeper, err = r.StartLockkeeper(r.ctx, options); err != nil {
 		return err
 	}
 	if err := r.divert(r.ctx); err != nil {

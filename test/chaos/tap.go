@@ -32,10 +32,8 @@ func (r *rig) startTap() (url string, err error) {
 	if err != nil {
 		return "", err
 	}
-	// A new connection for each call takes the replicas in turn, and meets a rotated certificate.
-	upstream := &http.Client{Transport: &http.Transport{TLSClientConfig: r.CA.ClientTLS(), DisableKeepAlives: true}}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		answer, err := r.relay(upstream, request)
+		answer, err := r.relay(request)
 		if err != nil {
 			// Cluster API should see what it would see without the tap: a broken connection.
 			panic(http.ErrAbortHandler)
@@ -48,7 +46,7 @@ func (r *rig) startTap() (url string, err error) {
 	return server.URL, nil
 }
 
-func (r *rig) relay(upstream *http.Client, request *http.Request) ([]byte, error) {
+func (r *rig) relay(request *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(request.Body)
 	if err != nil {
 		return nil, err
@@ -71,7 +69,8 @@ func (r *rig) relay(upstream *http.Client, request *http.Request) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	response, err := upstream.Do(forward)
+	// A new connection for each call takes the replicas in turn, and meets a rotated certificate.
+	response, err := (&http.Transport{TLSClientConfig: r.issuer.Load().ClientTLS(), DisableKeepAlives: true}).RoundTrip(forward)
 	if err != nil {
 		return nil, err
 	}

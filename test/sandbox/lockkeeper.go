@@ -38,6 +38,8 @@ type LockkeeperOptions struct {
 	Shard string
 	// Replicas is the number of processes. With more than one they elect a leader.
 	Replicas int
+	// Programs, if set, has for each replica a program to run in place of the manager as it is built.
+	Programs []string
 	// ClientCA makes the hook port demand a certificate from the sandbox's CA. Cluster API and Post have one.
 	ClientCA bool
 	// Values are further values for the chart, as YAML.
@@ -236,6 +238,9 @@ func (l *Lockkeeper) prepare(ctx context.Context) error {
 	}
 	var hookPorts, admissionPorts []process.Port
 	for i := range max(1, l.options.Replicas) {
+		if l.options.Programs != nil {
+			program = l.options.Programs[i]
+		}
 		m, err := s.newManager(program, filepath.Join(dir, fmt.Sprintf("manager-%d.log", i)), l.CertDir, kubeconfig)
 		if err != nil {
 			return err

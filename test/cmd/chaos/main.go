@@ -34,6 +34,7 @@ func run(ctx context.Context) error {
 	flag.IntVar(&shape.FaultsPerRun, "faults", 3, "How many faults strike each upgrade.")
 	flag.DurationVar(&shape.LongestFault, "longest-fault", 20*time.Second, "How long a fault may last.")
 	broken := flag.Bool("broken-gate", false, "Turn every hold into a pass on its way to Cluster API. The run should then fail.")
+	tryObserver := flag.Bool("try-observer", false, "Play a fixed plan that breaks promises, and fail unless the observer reports each break.")
 	output := flag.String("output", "bin/chaos.json", "Where to write the figures.")
 	flag.Parse()
 	if shape.Runs < 1 || shape.Clusters < 1 || shape.LongestFault <= time.Second {
@@ -51,6 +52,9 @@ func run(ctx context.Context) error {
 	for i := range plan {
 		plan[i].BrokenGate = *broken
 	}
+	if *tryObserver {
+		plan = chaos.BrokenPlan()
+	}
 	report, failure := chaos.Run(ctx, plan, os.Stdout)
 	figures, err := json.MarshalIndent(struct {
 		Seed uint64 `json:"seed"`
@@ -60,7 +64,10 @@ func run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("seed %d: %d runs, %d faults, %d violations in %d s; see %s\n", *seed, report.Runs, report.Faults, report.Violations, report.Seconds, *output)
-	if report.Violations > 0 {
+	switch missed := report.Missed(); {
+	case *tryObserver && len(missed) > 0:
+		failure = errors.Join(failure, fmt.Errorf("the observer did not report %q", missed))
+	case !*tryObserver && report.Violations > 0:
 		failure = errors.Join(failure, errors.New("a promise was broken; the same flags replay the same plan"))
 	}
 	return errors.Join(failure, os.WriteFile(*output, append(figures, '\n'), 0o600))
