@@ -44,6 +44,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	ctrl.SetLogger(klog.Background())
 	ctrl.Log.Info("Starting Lockkeeper", "version", version.String())
+	go paceCollector(ctx)
 
 	mgr, servers, err := newManager(o)
 	if err != nil {

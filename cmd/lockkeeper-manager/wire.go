@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
-	"runtime/debug"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -107,12 +105,4 @@ func wire(ctx context.Context, mgr ctrl.Manager, s *servers, o *options) error {
 		tenantcontrolplane.Register(s.admission, mgr)
 	}
 	return controller.SetupAddons(mgr, o.scope)
-}
-
-// containerMemory is GOMEMLIMIT, which the chart sets to the container's limit. It is zero if there is none.
-func containerMemory() int64 {
-	if limit := debug.SetMemoryLimit(-1); limit != math.MaxInt64 {
-		return limit
-	}
-	return 0
 }

@@ -1,11 +1,11 @@
 package worker
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -104,7 +104,7 @@ func (p *process) next(w http.ResponseWriter, r *http.Request) {
 	case job := <-p.jobs:
 		w.Header().Set(kindHeader, job.kind)
 		// A worker that does not get all of it exits, which its job notices.
-		_, _ = io.Copy(w, io.MultiReader(bytes.NewReader(job.input), bytes.NewReader([]byte("\n")), bytes.NewReader(job.blob)))
+		_, _ = (&net.Buffers{job.input, []byte("\n"), job.blob}).WriteTo(w)
 	case <-p.exited:
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httputil"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,7 +63,7 @@ func (r *run) currentProxy() (*proxy, error) {
 		return nil, err
 	}
 	r.proxy = &proxy{config: config, Handler: &httputil.ReverseProxy{
-		Transport: transport, ErrorHandler: refuse, ErrorLog: log.New(io.Discard, "", 0),
+		Transport: transport, ErrorHandler: refuse, BufferPool: &buffers, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.SetURL(server)
 			request.Out.Header.Del("User-Agent")
@@ -73,6 +74,17 @@ func (r *run) currentProxy() (*proxy, error) {
 	}}
 	return r.proxy, nil
 }
+
+// buffers spares each of a chart's hundreds of requests a new one.
+var buffers = bufferPool{sync.Pool{New: func() any { return new(buffer) }}}
+
+type (
+	bufferPool struct{ pool sync.Pool }
+	buffer     [32 << 10]byte
+)
+
+func (b *bufferPool) Get() []byte     { return b.pool.Get().(*buffer)[:] }
+func (b *bufferPool) Put(used []byte) { b.pool.Put((*buffer)(used)) }
 
 // refuse answers as an API server would, so that the job's client reports the cause.
 func refuse(w http.ResponseWriter, _ *http.Request, cause error) {
@@ -87,7 +99,7 @@ func refuse(w http.ResponseWriter, _ *http.Request, cause error) {
 // inPieces keeps frames small. A connection holds on to a buffer the size of the largest that it has ever sent.
 type inPieces struct{ io.ReadCloser }
 
-func (p inPieces) Read(buffer []byte) (int, error) {
+func (p inPieces) Read(into []byte) (int, error) {
 	const piece = 16 << 10
-	return p.ReadCloser.Read(buffer[:min(len(buffer), piece)])
+	return p.ReadCloser.Read(into[:min(len(into), piece)])
 }

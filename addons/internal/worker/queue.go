@@ -79,7 +79,21 @@ func (q *queue) update(change func()) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	change()
-	q.waiting = slices.DeleteFunc(q.waiting, q.decide)
+	// Thousands may wait for the same few workers, and are passed over without a look once those are taken.
+	var taken Share
+	noRefusals := q.kills.Len() == 0
+	q.waiting = slices.DeleteFunc(q.waiting, func(t *turn) bool {
+		if len(t.job.Shares) == 0 {
+			return q.decide(t)
+		}
+		if t.job.Shares[0] == taken && noRefusals {
+			return false
+		}
+		if !q.hasRoom(t.job.Shares[:1]) {
+			taken = t.job.Shares[0]
+		}
+		return q.decide(t)
+	})
 }
 
 func (q *queue) decide(t *turn) bool {
