@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
+	"github.com/lockkeeper-capi/lockkeeper/gating/internal/provider"
 	"github.com/lockkeeper-capi/lockkeeper/internal/kubeversion"
 	"github.com/lockkeeper-capi/lockkeeper/internal/mirror"
 	"github.com/lockkeeper-capi/lockkeeper/internal/neterror"
@@ -97,7 +98,7 @@ func (l *live) addNode(node *corev1.Node) {
 	unknown := func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
 	}
-	if _, ofControlPlane := node.Labels["node-role.kubernetes.io/control-plane"]; ofControlPlane && slices.ContainsFunc(node.Status.Conditions, unknown) {
+	if _, ofControlPlane := node.Labels[provider.ControlPlaneRole]; ofControlPlane && slices.ContainsFunc(node.Status.Conditions, unknown) {
 		l.silent = append(l.silent, node.Name)
 	}
 }

@@ -4,8 +4,15 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/discovery/fake"
+	"k8s.io/client-go/restmapper"
+	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/lru"
 
+	"github.com/lockkeeper-capi/lockkeeper/addons/internal/release"
 	"github.com/lockkeeper-capi/lockkeeper/test/charts"
 )
 
@@ -26,4 +33,15 @@ func TestFolderIsRememberedByContentAndNotByName(t *testing.T) {
 
 	_, err := read("not: an object")
 	g.Expect(err).To(MatchError(ContainSubstring("dials.yaml: document 1")))
+}
+
+func TestACRDIsNotServedByAnotherThatHasItsKind(t *testing.T) {
+	served := &fake.FakeDiscovery{Fake: &clienttesting.Fake{Resources: []*metav1.APIResourceList{
+		{GroupVersion: "lockkeeper.test/v1", APIResources: []metav1.APIResource{{Name: "dials", Kind: "Dial"}}},
+	}}}
+	s := &session{mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(served))}
+	for name, want := range map[string]bool{"dials.lockkeeper.test": true, "knobs.lockkeeper.test": false} {
+		crd := release.Definition{Name: name, Kind: schema.GroupKind{Group: "lockkeeper.test", Kind: "Dial"}, Served: []string{"v1"}}
+		NewWithT(t).Expect(s.serves(crd)).To(Equal(want), name)
+	}
 }

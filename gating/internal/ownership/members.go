@@ -20,10 +20,10 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/announcer"
+	"github.com/lockkeeper-capi/lockkeeper/gating/internal/provider"
 )
 
 const (
-	controlPlaneRole   = "node-role.kubernetes.io/control-plane"
 	advertisedEndpoint = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
 	// reportMaxAge is twice node-problem-detector's heartbeat period, which also leaves room for a wrong clock.
 	reportMaxAge     = 10 * time.Minute
@@ -84,7 +84,7 @@ func (o *observation) sortMembers() {
 
 // readNodes adds what the workload cluster knows of each member, and the control plane Nodes that have no Machine.
 func (o *observation) readNodes(ctx context.Context, connection *Connection) *Unread {
-	list, err := connection.Core.Nodes().List(ctx, metav1.ListOptions{LabelSelector: controlPlaneRole, ResourceVersion: "0"})
+	list, err := connection.Core.Nodes().List(ctx, metav1.ListOptions{LabelSelector: provider.ControlPlaneRole, ResourceVersion: "0"})
 	if err != nil {
 		return &Unread{"Nodes", err}
 	}

@@ -21,6 +21,9 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/storage/etcd"
 )
 
+// ControlPlaneRole is the label of a Node that runs the control plane.
+const ControlPlaneRole = "node-role.kubernetes.io/control-plane"
+
 // Provider knows one kind of control plane. It is called for many Clusters at once, and only for those that have
 // a control plane object. Embed Generic, and write the methods that differ.
 type Provider interface {
