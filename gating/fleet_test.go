@@ -117,7 +117,7 @@ func TestAdmission(t *testing.T) {
 }
 
 func TestAClusterThatStoppedForAWaveLetsThatWaveGo(t *testing.T) {
-	for name, slots := range map[string][]v1alpha1.Slot{"without a slot": nil, "with one": {{UID: "b"}}} {
+	for name, slots := range map[string][]v1alpha1.Slot{"without a slot": nil, "with one": {{UID: "b", Version: v32}}} {
 		g, f, slot := NewWithT(t), newTestFleet(), v1alpha1.Slot{Version: v32}
 		f.policy.Status.Slots = slots
 		f.members["b"].setPending(end, afterStep)
@@ -125,6 +125,16 @@ func TestAClusterThatStoppedForAWaveLetsThatWaveGo(t *testing.T) {
 		f.members["b"].Gate.Status.Checks = []v1alpha1.CheckStatus{{Effect: v1alpha1.EffectHeld, Reason: v1alpha1.ReasonWaitingForWave, Object: "FleetPolicy all"}}
 		g.Expect(f.admit("canary", slot)).To(Equal(v1alpha1.ReasonSlotHeld), name)
 		g.Expect(f.admit("a", slot)).To(Equal(v1alpha1.ReasonNextInLine), "%s, for its own wave", name)
+
+		// Its window may be closed whenever the canary's is open.
+		status := &f.members["b"].Gate.Status
+		status.Checks = []v1alpha1.CheckStatus{{Name: v1alpha1.CheckWindow, Result: v1alpha1.ResultWaiting, Effect: v1alpha1.EffectHeld}}
+		status.Verdict = &v1alpha1.Verdict{Result: v1alpha1.ResultWaiting, Request: v1alpha1.HookRequest{Hook: beforeStep}}
+		g.Expect(f.admit("canary", slot)).To(Equal(v1alpha1.ReasonNextInLine), "%s, when it will go on unasked", name)
+		status.History = []v1alpha1.UpgradeRun{{ToVersion: v32, Result: v1alpha1.RunInProgress}, {Result: v1alpha1.RunSuperseded}}
+		g.Expect(f.admit("canary", slot)).To(Equal(v1alpha1.ReasonSlotHeld), "%s, when it has a new target", name)
+		f.policy.Status.Slots = []v1alpha1.Slot{{UID: "b"}}
+		g.Expect(f.admit("canary", slot)).To(Equal(v1alpha1.ReasonNextInLine), "while it takes an edit")
 	}
 }
 

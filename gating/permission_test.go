@@ -36,6 +36,10 @@ func TestSlotIsNotAskedForWhileWorkersTrailEvenWithoutARecord(t *testing.T) {
 		}
 		g.Expect(s.UpgradeSlot(request) != nil).To(Equal(asks), "after a step that was %s for the new target", result)
 	}
+	s.Gate.Status.History = []v1alpha1.UpgradeRun{
+		{ToVersion: v32, Result: v1alpha1.RunInProgress, Stages: []v1alpha1.StageRecord{{Hook: beforeStep, Version: v32, FinishedAt: &metav1.Time{}}}},
+	}
+	g.Expect(s.UpgradeSlot(request)).NotTo(BeNil(), "before the new target is on record")
 }
 
 func TestSoakStartsAgainAfterAFailureOrALostRecord(t *testing.T) {

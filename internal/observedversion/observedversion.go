@@ -82,10 +82,10 @@ func (all Ranges) Choose(step v1alpha1.AddonStep, stay bool, isIn func(*Range) b
 	return best
 }
 
-// Ahead returns the published range if the addon has gone on to it from the chosen one, and otherwise nil.
+// Ahead returns the published range if the addon has gone on to it from the chosen one, or may have, and otherwise nil.
 func (all Ranges) Ahead(chosen *Range, published string, running *semver.Version) *Range {
 	for _, r := range all[chosen.index+1:] {
-		if r.Text == published && r.Has(running) {
+		if r.Text == published && (running == nil || r.Has(running)) {
 			return r
 		}
 	}

@@ -59,6 +59,8 @@ type member struct {
 	wave int
 	// underWay is worked out once, as every waiting Cluster asks about every other.
 	underWay bool
+	// untried means that it has a new target, and has taken no step towards that.
+	untried bool
 	// since is when its upgrade was first seen.
 	since time.Time
 }
@@ -105,7 +107,7 @@ func New(policy *v1alpha1.FleetPolicy, own scope.Scope, all Survey) *Fleet {
 		if here, _ := policy.Spec.NamespaceSelector.Matches(f.namespaces[cluster.Namespace]); selected && here && cluster.DeletionTimestamp == nil {
 			gate := cmp.Or(records[cluster.UID], noRecord)
 			recorded := progress.RecordedOf(gate, stored.RecordedTarget(cluster, gate))
-			m := member{cluster: cluster, gate: gate, wave: f.waveOf(policy, cluster), since: recorded.StartedAt}
+			m := member{cluster: cluster, gate: gate, wave: f.waveOf(policy, cluster), since: recorded.StartedAt, untried: recorded.Untried()}
 			workersRoll := m.workersShortOf(gate.Status.Version) && meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.RollingOutCondition)
 			m.underWay = progress.UnderWay(cluster, recorded) || workersRoll
 			f.members = append(f.members, m)
@@ -167,14 +169,14 @@ func (f *Fleet) Admit(policy *v1alpha1.FleetPolicy, cluster *clusterv1.Cluster, 
 func (f *Fleet) busy(policy *v1alpha1.FleetPolicy, self *clusterv1.Cluster) (slotted, unslotted int) {
 	slotted, wave := len(policy.Status.Slots), f.waveOf(policy, self)
 	for _, m := range f.members {
-		hasSlot := SlotOf(policy, m.cluster.UID) != nil
-		if m.cluster.UID == self.UID || !hasSlot && !m.underWay {
+		slot := SlotOf(policy, m.cluster.UID)
+		if m.cluster.UID == self.UID || slot == nil && !m.underWay {
 			continue
 		}
-		switch stopped := m.wave > wave && m.awaitsWave(policy); {
-		case hasSlot && stopped:
+		switch stopped := m.wave > wave && m.stoppedForWaves(policy, slot); {
+		case slot != nil && stopped:
 			slotted--
-		case !hasSlot && !stopped:
+		case slot == nil && !stopped:
 			unslotted++
 		}
 	}

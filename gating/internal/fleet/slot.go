@@ -64,8 +64,7 @@ func waitsForTurn(p *progress.Progress, request v1alpha1.HookRequest) bool {
 	// Trailing workers show that even without a record.
 	halfway := p.UnderWay || p.Workers.Trail && !p.Recorded.Retargeted
 	// A new target has yet to be tried by the earlier waves, even if it came in the middle of a step.
-	untried := p.Recorded.Retargeted && !p.Recorded.StepSeen
-	return stage.PrecedesStep(request.Hook) && (!halfway || untried)
+	return stage.PrecedesStep(request.Hook) && (!halfway || p.Recorded.Untried())
 }
 
 // RemovedPolicies keeps a queue waiting while its FleetPolicy may be about to return.

@@ -65,8 +65,17 @@ func (f *Fleet) awaitWaves(policy *v1alpha1.FleetPolicy, cluster *clusterv1.Clus
 	return finding, waits
 }
 
-// awaitsWave reports whether the Cluster is on record as waiting for an earlier wave to move.
-func (m member) awaitsWave(policy *v1alpha1.FleetPolicy) bool {
+// stoppedForWaves reports whether the Cluster's upgrade takes no step before the earlier waves have moved. slot may be nil.
+func (m member) stoppedForWaves(policy *v1alpha1.FleetPolicy, slot *v1alpha1.Slot) bool {
+	// An edit to an addon goes on meanwhile.
+	if slot != nil && slot.Version == "" {
+		return false
+	}
+	// While it waits for a window or an approval, the waves have yet to be asked.
+	status, willAsk := &m.gate.Status, m.untried || policy.Spec.Require != nil && slot == nil
+	if willAsk && verdict.AwaitsPermission(status) && stage.PrecedesStep(status.Verdict.Request.Hook) {
+		return true
+	}
 	return slices.ContainsFunc(m.gate.Status.Checks, func(c v1alpha1.CheckStatus) bool {
 		return verdict.Holds(c) && c.Reason == v1alpha1.ReasonWaitingForWave && c.Object == text.Ref("FleetPolicy", "", policy.Name)
 	})

@@ -22,8 +22,8 @@ type Recorded struct {
 	LeftTarget bool
 	// StepTaken means that Cluster API has got past a BeforeControlPlaneUpgrade.
 	StepTaken bool
-	// StepSeen means that it was seen to, on the way to the latest target.
-	StepSeen bool
+	// stepSeen means that it was seen to, on the way to the present target.
+	stepSeen bool
 	// From is the version that the latest upgrade left, before any change of its target. It is empty if the record
 	// began in the middle of a step.
 	From      string
@@ -52,11 +52,14 @@ func RecordedOf(gate *v1alpha1.ClusterGate, target string) Recorded {
 		case s.Hook == v1alpha1.BeforeClusterUpgrade && s.Result != v1alpha1.ReasonUnobserved:
 			r.LeftTarget = kubeversion.Same(latest.FromVersion, target)
 		case s.Hook == v1alpha1.BeforeControlPlaneUpgrade && s.FinishedAt != nil:
-			r.StepTaken, r.StepSeen = true, r.StepSeen || s.Result != v1alpha1.ReasonUnobserved
+			r.StepTaken, r.stepSeen = true, r.stepSeen || toTarget && s.Result != v1alpha1.ReasonUnobserved
 		}
 	}
 	return r
 }
+
+// Untried reports whether the Cluster has been given a new target, and has taken no step towards it.
+func (r Recorded) Untried() bool { return r.Retargeted && !r.stepSeen }
 
 // origin follows the latest upgrade back through the targets that it had before. Cluster API does not call
 // BeforeClusterUpgrade again for a new target.
