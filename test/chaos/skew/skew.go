@@ -4,5 +4,5 @@
 // monotonic clock. So this puts a function of its own between the runtime and the vDSO.
 package skew
 
-// File, if it lies beside the program, has the shift in seconds as a little-endian int64.
+// File has the shift in seconds, as a little-endian int64. It lies beside the program.
 const File = "clock-skew"

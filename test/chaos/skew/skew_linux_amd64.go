@@ -6,11 +6,12 @@ import (
 	"syscall"
 )
 
-// The assembly reads these.
+//nolint:unused // The assembly reads them.
 var (
 	// seconds is the mapped file, so a change takes effect at once.
 	seconds *byte
-	kernel  uintptr //nolint:unused // It has the kernel's own clock_gettime.
+	// kernel is the vDSO's own clock_gettime.
+	kernel uintptr
 )
 
 func divert()
@@ -24,7 +25,7 @@ func init() {
 		return
 	}
 	defer file.Close()
-	mapped, err := syscall.Mmap(int(file.Fd()), 0, 8, syscall.PROT_READ, syscall.MAP_SHARED) //nolint:gosec // A descriptor is small.
+	mapped, err := syscall.Mmap(int(file.Fd()), 0, 8, syscall.PROT_READ, syscall.MAP_SHARED)
 	if err != nil {
 		panic(err)
 	}
