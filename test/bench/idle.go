@@ -36,6 +36,7 @@ func (r *run) idle(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	asked := f.Charts.Requests()
 
 	r.logf("  restarting the manager")
 	if err := f.manager.Stop(); err != nil {
@@ -61,6 +62,7 @@ func (r *run) idle(ctx context.Context) (err error) {
 	after, err := f.writes(ctx)
 	if err == nil {
 		r.record("idle_writes", after-before)
+		r.record("idle_repository_requests", float64(f.Charts.Requests()-asked))
 	}
 	return err
 }
