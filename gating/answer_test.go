@@ -293,3 +293,13 @@ func TestRequestOfAnAbandonedUpgradeExcusesNoHook(t *testing.T) {
 	s.setPending(end, afterStep)
 	g.Expect(s.Answer(callFor(afterStep, "", v31, v33), noon).Open).To(BeFalse())
 }
+
+func TestTheLastHookPassesAgainOnceItsUpgradeHasEnded(t *testing.T) {
+	g, s, call := NewWithT(t), stateAt(v32, v32), callFor(end, "", v32, v32)
+	g.Expect(s.Answer(call, noon).Open).To(BeFalse(), "it was never asked for")
+	s.Gate.Spec.Request = &call
+	g.Expect(s.Answer(call, noon)).To(Equal(Answer{Open: true}))
+	s.setPending(end)
+	s.Gate.Status.History = []v1alpha1.UpgradeRun{{ToVersion: v32, Result: v1alpha1.RunInProgress}}
+	g.Expect(s.Answer(call, noon).Open).To(BeFalse(), "while it is pending, it needs a verdict")
+}

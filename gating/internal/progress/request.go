@@ -120,10 +120,12 @@ func (p *Progress) Replays(r v1alpha1.HookRequest) bool {
 	if o.ControlPlane == nil || stage.Rank(r.Hook) < stage.Rank(v1alpha1.AfterControlPlaneUpgrade) {
 		return false
 	}
-	if r.Hook == v1alpha1.AfterClusterUpgrade && pending(o.Cluster, r.Hook) && !p.Upgrading() {
+	last := o.Gate.Spec.Request
+	// Cluster API's cache may still show the last hook as pending after it has passed.
+	repeated := last != nil && last.Hook == r.Hook && kubeversion.Same(last.ToVersion, r.ToVersion)
+	if r.Hook == v1alpha1.AfterClusterUpgrade && (pending(o.Cluster, r.Hook) || repeated) && !p.Upgrading() {
 		return kubeversion.Same(r.ToVersion, o.Target())
 	}
-	last := o.Gate.Spec.Request
 	neverLeft := last != nil && stage.PrecedesStep(last.Hook) &&
 		kubeversion.Same(r.ToVersion, last.FromVersion) && kubeversion.Same(r.ToVersion, o.ControlPlane.Version)
 	switch {
