@@ -169,8 +169,11 @@ func (f *Fleet) Admit(policy *v1alpha1.FleetPolicy, cluster *clusterv1.Cluster, 
 func (f *Fleet) busy(policy *v1alpha1.FleetPolicy, self *clusterv1.Cluster) (slotted, unslotted int) {
 	slotted, wave := len(policy.Status.Slots), f.waveOf(policy, self)
 	for _, m := range f.members {
+		if m.cluster.UID == self.UID || !m.underWay && m.wave <= wave {
+			continue
+		}
 		slot := SlotOf(policy, m.cluster.UID)
-		if m.cluster.UID == self.UID || slot == nil && !m.underWay {
+		if slot == nil && !m.underWay {
 			continue
 		}
 		switch stopped := m.wave > wave && m.stoppedForWaves(policy, slot); {

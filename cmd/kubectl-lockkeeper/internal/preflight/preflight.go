@@ -100,7 +100,7 @@ func Run(ctx context.Context, c client.Client, clusters []*snapshot.Cluster, req
 // arrived returns the result for a Cluster that has reached the version or begun its last step, and so needs no dry run.
 func arrived(cluster *snapshot.Cluster, version string) (v1alpha1.UpgradePreflightStatus, bool) {
 	status := v1alpha1.UpgradePreflightStatus{FromVersion: cluster.Target()}
-	switch {
+	switch machines := heldMachines(cluster); {
 	case !kubeversion.Same(cluster.Target(), version):
 	case !cluster.Upgrading():
 		status.Result = upToDate
@@ -108,8 +108,8 @@ func arrived(cluster *snapshot.Cluster, version string) (v1alpha1.UpgradePreflig
 	case len(cluster.Holds()) > 0:
 		status.Result, status.Checks = v1alpha1.PreflightWouldHold, cluster.Gate.Status.Checks
 		status.Message = "Its last step has begun, and it is held now"
-	case len(heldMachines(cluster)) > 0:
-		status.Result, status.Checks = v1alpha1.PreflightWouldHold, heldMachines(cluster)
+	case len(machines) > 0:
+		status.Result, status.Checks = v1alpha1.PreflightWouldHold, machines
 		status.Message = "Its last step has begun, and a Machine is held now"
 	default:
 		status.Result = underWay
