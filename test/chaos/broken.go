@@ -15,7 +15,7 @@ var breaks = []string{
 	"its action has not had a yes", "the fleet's only slot is in use", "under two keys",
 }
 
-// BrokenPlan breaks each promise about a pass, and the one about actions, to put the observer to the test.
+// BrokenPlan puts each kind of obstacle before a broken gate, and alters an action's key, to put the observer to the test.
 func BrokenPlan() []Lane {
 	at := func(hook v1alpha1.Hook, kinds ...Kind) []Upgrade {
 		u := Upgrade{From: 0, To: 1}
