@@ -99,7 +99,9 @@ var errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 func parse(file string, p part) []Document {
 	d := Document{File: file, Line: p.offset + 1, offset: p.offset}
 	fail := func(err error) []Document {
-		if match := errorLine.FindStringSubmatch(err.Error()); match != nil {
+		if line, cause := unquoted(d.node, p.data, err); cause != "" {
+			d.Line, err = p.offset+max(line, 1), errors.New("not valid YAML: "+cause)
+		} else if match := errorLine.FindStringSubmatch(err.Error()); match != nil {
 			reported, _ := strconv.Atoi(match[1])
 			line, cause := diagnose(p.data, max(reported, 1), strings.TrimPrefix(err.Error(), match[0]))
 			d.Line, err = p.offset+line, errors.New("not valid YAML: "+cause)
