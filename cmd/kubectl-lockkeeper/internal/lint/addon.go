@@ -14,21 +14,29 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/cmd/kubectl-lockkeeper/internal/reads"
 )
 
+// helmMistakes finds what the manager meets only when it comes to use it. prefix is where the document has the spec, which may be nil.
+func helmMistakes(prefix string, spec *v1alpha1.HelmAddonSpec) error {
+	if spec == nil {
+		return nil
+	}
+	return registryName(prefix, spec.Chart)
+}
+
 // registryName refuses a chart that no registry can hold.
-func registryName(chart v1alpha1.ChartSource) error {
+func registryName(prefix string, chart v1alpha1.ChartSource) error {
 	const rule = "no OCI registry accepts %q: it takes lower-case letters and digits, with a dot, one or two underscores, or dashes between them"
 	valid := func(name string) bool { return registry.Reference{Repository: name}.ValidateRepository() == nil }
 	address, err := url.Parse(chart.Repository)
 	if err != nil {
-		return fmt.Errorf("spec.chart.repository: %w", err)
+		return fmt.Errorf("%schart.repository: %w", prefix, err)
 	}
 	switch folder := strings.Trim(path.Clean("/"+address.Path), "/"); {
 	case address.Scheme != "oci":
 		return nil
 	case folder != "" && !valid(folder):
-		return fmt.Errorf("spec.chart.repository: "+rule, folder)
+		return fmt.Errorf("%schart.repository: "+rule, prefix, folder)
 	case !valid(chart.Name):
-		return fmt.Errorf("spec.chart.name: "+rule, chart.Name)
+		return fmt.Errorf("%schart.name: "+rule, prefix, chart.Name)
 	default:
 		return nil
 	}

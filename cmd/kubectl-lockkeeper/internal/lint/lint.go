@@ -166,11 +166,15 @@ func check(ctx context.Context, d manifest.Document) []mistake {
 func meaning(kind string, object map[string]any) error {
 	switch kind {
 	case "HelmAddon":
-		return as(object, func(a *v1alpha1.HelmAddon) error { return errors.Join(addons.Validate(a), registryName(a.Spec.Chart)) })
+		return as(object, func(a *v1alpha1.HelmAddon) error {
+			return errors.Join(addons.Validate(a), helmMistakes("spec.", &a.Spec))
+		})
 	case v1alpha1.ObservedAddonKind:
 		return as(object, func(a *v1alpha1.ObservedAddon) error { return addons.Validate(a.AsAddon()) })
 	case v1alpha1.FleetAddonKind:
-		return as(object, addons.ValidateFleet)
+		return as(object, func(a *v1alpha1.FleetAddon) error {
+			return errors.Join(addons.ValidateFleet(a), helmMistakes("spec.helm.", a.Spec.Helm))
+		})
 	case "UpgradePolicy":
 		return as(object, func(p *v1alpha1.UpgradePolicy) error {
 			return errors.Join(gating.ValidatePolicy(p.Spec), custom.Validate(p.Spec))
