@@ -34,6 +34,15 @@ func ValidateFleet(fleet *v1alpha1.FleetAddon) error {
 	return errors.Join(errs...)
 }
 
+// ValidateTargetPath says why a valuesFrom entry's targetPath cannot be set. An empty one is valid.
+// Validate leaves this out, since the addon works for as long as an optional source is absent.
+func ValidateTargetPath(path string) error {
+	if path == "" {
+		return nil
+	}
+	return values.CheckPath(path)
+}
+
 func validate(addon *v1alpha1.HelmAddon, rules *readiness.Compiler) error {
 	var errs []error
 	field := func(prefix string, err error) {

@@ -190,6 +190,12 @@ func nest(path, value string) (map[string]any, error) {
 	return tree, nil
 }
 
+// CheckPath says why a Layer with this TargetPath would be refused.
+func CheckPath(path string) error {
+	_, err := splitPath(path)
+	return err
+}
+
 func splitPath(path string) ([]string, error) {
 	keys, escaped := []string{""}, false
 	for _, r := range path {

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"path"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"oras.land/oras-go/v2/registry"
 
+	"github.com/lockkeeper-capi/lockkeeper/addons"
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/cmd/kubectl-lockkeeper/internal/reads"
 )
@@ -19,7 +21,13 @@ func helmMistakes(prefix string, spec *v1alpha1.HelmAddonSpec) error {
 	if spec == nil {
 		return nil
 	}
-	return registryName(prefix, spec.Chart)
+	errs := []error{registryName(prefix, spec.Chart)}
+	for i, ref := range spec.ValuesFrom {
+		if err := addons.ValidateTargetPath(ref.TargetPath); err != nil {
+			errs = append(errs, fmt.Errorf("%svaluesFrom[%d].targetPath: %w", prefix, i, err))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // registryName refuses a chart that no registry can hold.
