@@ -87,7 +87,7 @@ func (r Report) Markdown(p *terminal.Printer) {
 			d.paragraph("No such change is on record.")
 		}
 		for _, run := range c.Upgrades {
-			d.upgrade(run)
+			d.upgrade(run, r.GeneratedAt.Time)
 		}
 		for _, change := range c.AddonChanges {
 			d.addonChange(change)
@@ -95,7 +95,7 @@ func (r Report) Markdown(p *terminal.Printer) {
 	}
 }
 
-func (d document) upgrade(run v1alpha1.UpgradeRun) {
+func (d document) upgrade(run v1alpha1.UpgradeRun, now time.Time) {
 	d.paragraph("### Upgrade from %s to %s", cmp.Or(run.FromVersion, "an unknown version"), run.ToVersion)
 	d.table([]string{"Result", "Began", "Ended"}, [][]string{{string(run.Result), stamp(&run.StartedAt), stamp(run.FinishedAt)}})
 	d.policies(run.Policies)
@@ -103,7 +103,7 @@ func (d document) upgrade(run v1alpha1.UpgradeRun) {
 	for _, s := range run.Stages {
 		var waits []string
 		for _, w := range s.Waits {
-			waits = append(waits, fmt.Sprintf("%s %s (%s, %ds)", w.Check, w.Reason, w.Effect, w.Seconds))
+			waits = append(waits, fmt.Sprintf("%s %s (%s, %ds)", w.Check, w.Reason, w.Effect, int64(status.Waited(w, now).Seconds())))
 		}
 		if s.PolicyChange != "" {
 			waits = append(waits, s.PolicyChange)

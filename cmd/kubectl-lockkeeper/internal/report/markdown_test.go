@@ -3,8 +3,10 @@ package report
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/cmd/kubectl-lockkeeper/internal/terminal"
@@ -24,4 +26,13 @@ func TestUsersTextStaysText(t *testing.T) {
 	} {
 		NewWithT(t).Expect(render(given)).To(Equal(strings.Replace(render("PLAIN"), "PLAIN", want, 1)))
 	}
+}
+
+func TestAHoldThatGoesOnCounts(t *testing.T) {
+	now := metav1.Now()
+	wait := v1alpha1.WaitRecord{Check: v1alpha1.CheckVIP, Effect: v1alpha1.EffectHeld, Seconds: 5, Since: &metav1.Time{Time: now.Add(-2 * time.Minute)}}
+	run := v1alpha1.UpgradeRun{Stages: []v1alpha1.StageRecord{{Waits: []v1alpha1.WaitRecord{wait}}}}
+	var out strings.Builder
+	Report{GeneratedAt: now, Clusters: []Cluster{{Upgrades: []v1alpha1.UpgradeRun{run}}}}.Markdown(&terminal.Printer{Out: &out})
+	NewWithT(t).Expect(out.String()).To(ContainSubstring("(Held, 125s)"))
 }

@@ -156,7 +156,7 @@ func (r Run) heldBy(now time.Time) string {
 	for _, stage := range r.Stages {
 		here := map[v1alpha1.CheckName]time.Duration{}
 		for _, w := range stage.Waits {
-			if d := waited(w, now); w.Effect == v1alpha1.EffectHeld && d >= time.Second {
+			if d := Waited(w, now); w.Effect == v1alpha1.EffectHeld && d >= time.Second {
 				here[w.Check] += d
 			}
 		}

@@ -227,7 +227,7 @@ func (r Run) printStages(p *terminal.Printer, now time.Time) {
 		}
 		var waits []string
 		for _, w := range s.Waits {
-			wait := fmt.Sprintf("%s %s %s", w.Check, w.Reason, terminal.Duration(waited(w, now)))
+			wait := fmt.Sprintf("%s %s %s", w.Check, w.Reason, terminal.Duration(Waited(w, now)))
 			if w.Effect != v1alpha1.EffectHeld {
 				wait += " (" + strings.ToLower(string(w.Effect)) + ")"
 			} else if w.Since == nil && w.Seconds == 0 {
@@ -243,7 +243,8 @@ func (r Run) printStages(p *terminal.Printer, now time.Time) {
 	p.Table([]string{"STEP", "STAGE", "RESULT", "TIME", "WAITED FOR"}, rows)
 }
 
-func waited(w v1alpha1.WaitRecord, now time.Time) time.Duration {
+// Waited is the time spent on a cause, with the spell that has not ended.
+func Waited(w v1alpha1.WaitRecord, now time.Time) time.Duration {
 	total := time.Duration(w.Seconds) * time.Second
 	if w.Since != nil {
 		total += max(0, now.Sub(w.Since.Time))
