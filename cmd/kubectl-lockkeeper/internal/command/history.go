@@ -89,11 +89,12 @@ func (a *app) readReport(cmd *cobra.Command, args []string, version string) (_ r
 	}
 	name := fleetUpgradeArg(args)
 	if name == "" {
-		_, cluster, err := a.readCluster(cmd, args[0])
+		c, cluster, err := a.readCluster(cmd, args[0])
 		if err != nil {
 			return report.Report{}, err
 		}
-		return report.OfCluster(cluster, version, time.Now()), nil
+		evidence := report.OfCluster(cluster, version, time.Now())
+		return evidence, evidence.ReadMachineDecisions(cmd.Context(), c)
 	}
 	c, _, err := a.connect()
 	if err != nil {
@@ -104,5 +105,9 @@ func (a *app) readReport(cmd *cobra.Command, args []string, version string) (_ r
 		return report.Report{}, err
 	}
 	clusters, err := snapshot.Read(cmd.Context(), c, snapshot.Query{Selector: labels.Everything()})
-	return report.OfFleetUpgrade(upgrade, clusters, version, time.Now()), err
+	if err != nil {
+		return report.Report{}, err
+	}
+	evidence := report.OfFleetUpgrade(upgrade, clusters, version, time.Now())
+	return evidence, evidence.ReadMachineDecisions(cmd.Context(), c)
 }

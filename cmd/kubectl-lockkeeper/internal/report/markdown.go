@@ -92,6 +92,10 @@ func (r Report) Markdown(p *terminal.Printer) {
 		for _, change := range c.AddonChanges {
 			d.addonChange(change)
 		}
+		d.machineDecisions(c.MachineDecisions)
+		for _, unchecked := range c.Unchecked {
+			d.paragraph("Not checked: %s.", unchecked)
+		}
 	}
 }
 
@@ -127,6 +131,18 @@ func (d document) addonChange(change v1alpha1.AddonChange) {
 	d.policies(change.Policies)
 	d.addons(change.AddonRecord)
 	d.decisions(change.Decisions, "")
+}
+
+func (d document) machineDecisions(approvals []status.Approval) {
+	if len(approvals) == 0 {
+		return
+	}
+	d.paragraph("### Decisions about Machines")
+	var rows [][]string
+	for _, a := range approvals {
+		rows = append(rows, []string{v1alpha1.GateApprovalKind + " " + a.Name, a.Author, stamp(a.CreatedAt), status.Decision(a.GateApprovalSpec), a.Reason})
+	}
+	d.table([]string{"Decision", "By", "Made", "What", "Why"}, rows)
 }
 
 func checks(records []v1alpha1.CheckRecord) string {

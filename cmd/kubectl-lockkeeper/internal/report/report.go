@@ -22,7 +22,7 @@ type Report struct {
 	Clusters     []Cluster       `json:"clusters"`
 }
 
-// Cluster is one Cluster's evidence. Both lists have the newest first.
+// Cluster is one Cluster's evidence. Its lists have the newest first.
 type Cluster struct {
 	Namespace    string                 `json:"namespace"`
 	Name         string                 `json:"name"`
@@ -30,6 +30,13 @@ type Cluster struct {
 	Version      string                 `json:"version,omitempty"`
 	Upgrades     []v1alpha1.UpgradeRun  `json:"upgrades"`
 	AddonChanges []v1alpha1.AddonChange `json:"addonChanges"`
+	// MachineDecisions are the GateApprovals for single Machines that still exist.
+	MachineDecisions []status.Approval `json:"machineDecisions,omitempty"`
+	// Unchecked says what the caller may not read.
+	Unchecked []string `json:"unchecked,omitempty"`
+
+	// covers reports whether a decision that was made at a time belongs in the report.
+	covers func(made time.Time) bool
 }
 
 // OfCluster reports all that is on record or, given a version, only the upgrades to that.
@@ -50,10 +57,19 @@ func OfFleetUpgrade(upgrade *v1alpha1.FleetUpgrade, all []*snapshot.Cluster, ver
 
 func evidence(c *snapshot.Cluster, version string) Cluster {
 	e := Cluster{Namespace: c.Namespace, Name: c.Name, UID: c.UID, Version: c.Version(), Upgrades: []v1alpha1.UpgradeRun{}, AddonChanges: []v1alpha1.AddonChange{}}
-	for _, run := range c.Gate.Status.History {
+	history := c.Gate.Status.History
+	for _, run := range history {
 		if version == "" || kubeversion.Same(run.ToVersion, version) {
 			e.Upgrades = append(e.Upgrades, run)
 		}
+	}
+	e.covers = func(made time.Time) bool {
+		for i, run := range history {
+			if kubeversion.Same(run.ToVersion, version) && couldCount(made, run, history[i+1:]) {
+				return true
+			}
+		}
+		return version == ""
 	}
 	if version == "" {
 		e.AddonChanges = append(e.AddonChanges, c.Gate.Status.AddonHistory...)
