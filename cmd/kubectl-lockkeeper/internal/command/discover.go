@@ -46,6 +46,7 @@ func (a *app) discover() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// The record has the names of this Cluster's addons even for a caller who may not list them.
 			for _, addon := range cluster.Gate.Status.Addons {
 				facts.Taken = append(facts.Taken, addon.Name)
 			}

@@ -25,7 +25,7 @@ type Facts struct {
 	Workloads []Workload
 	// Owners has those of the workload cluster first.
 	Owners []Owner
-	// Taken are the names of the addons that it has.
+	// Taken are the names of the addons that exist.
 	Taken []string
 }
 
@@ -41,7 +41,7 @@ type Owner struct {
 	v1alpha1.OwnerReference
 }
 
-// Read leaves out the owners of a kind that is not served, or that may not be listed. warn is told of the latter.
+// Read leaves out the owners and addons of a kind that is not served, or that may not be listed. warn is told of the latter.
 func Read(ctx context.Context, cluster client.Object, management, workload client.Client, warn func(string)) (f Facts, err error) {
 	// Releases are decoded in workers here too, since anyone in that cluster can write one.
 	engine, err := addons.NewEngine(addons.Options{})
@@ -54,7 +54,8 @@ func Read(ctx context.Context, cluster client.Object, management, workload clien
 	if f.Releases, err = engine.Releases(ctx, cluster, workload, nil); err != nil {
 		return f, fmt.Errorf("reading the workload cluster's Helm releases: %w", err)
 	}
-	return f, errors.Join(f.readWorkloads(ctx, workload), f.readOwners(ctx, workload, v1alpha1.InWorkload, warn), f.readOwners(ctx, management, v1alpha1.InManagement, warn))
+	return f, errors.Join(f.readWorkloads(ctx, workload), f.readOwners(ctx, workload, v1alpha1.InWorkload, warn), f.readOwners(ctx, management, v1alpha1.InManagement, warn),
+		f.readNames(ctx, management, cluster.GetNamespace(), warn))
 }
 
 func (f *Facts) readWorkloads(ctx context.Context, c client.Reader) error {
