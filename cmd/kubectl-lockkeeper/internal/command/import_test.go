@@ -200,7 +200,7 @@ func TestImportClusterAddon(t *testing.T) {
 func TestImportFlux(t *testing.T) {
 	g := NewWithT(t)
 	items, notes := imported(t, "", "testdata/flux.yaml")
-	g.Expect(notes).To(ConsistOf("Changed spec.kubeConfig", "Changed spec.kubeConfig", "ActionNeeded spec.commonMetadata", "ActionNeeded spec.storageNamespace",
+	g.Expect(notes).To(ConsistOf("Changed spec.kubeConfig", "Changed spec.kubeConfig", "Changed spec.install.crds", "ActionNeeded spec.commonMetadata", "ActionNeeded spec.storageNamespace",
 		"Skipped spec.chart.spec.sourceRef", "Skipped spec.kubeConfig"))
 	g.Expect(items).To(HaveLen(2))
 	g.Expect(json.Marshal(items[0].Spec)).To(MatchYAML(`
@@ -213,6 +213,7 @@ values: {motd: "Grüß {{ Gott }}"}
 patches: [{target: {kind: DaemonSet}, patch: "[{op: remove, path: /spec/minReadySeconds}]"}]
 crds: CreateReplace
 fieldValidation: Ignore
+readiness: {beforePostHooks: true}
 remediation: {retries: 2, rollback: true}
 adoption: Release
 protectValues: true

@@ -9,6 +9,9 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 )
 
+const awaitedAnyway = "Lockkeeper waits for readiness anyway: the addon fails if its objects are not ready within the timeout, " +
+	"and holds an upgrade until they are"
+
 // proxyOptions has every option of CAAPH's, so that one that is not here is reported as unknown.
 type proxyOptions struct {
 	Timeout          *metav1.Duration `json:"timeout"`
@@ -74,8 +77,7 @@ func (o proxyOptions) apply(d *draft, spec *v1alpha1.HelmAddonSpec) {
 	}{
 		{spec.Suspend && o.Upgrade.ReuseValues, ActionNeeded, "upgrade.reuseValues", reused},
 		{spec.Suspend && o.Upgrade.ResetThenReuseValues, ActionNeeded, "upgrade.resetThenReuseValues", reused},
-		{!waits, Changed, "wait", "Lockkeeper waits for readiness anyway: the addon fails if its objects are not ready within the timeout, " +
-			"and holds an upgrade until they are"},
+		{!waits, Changed, "wait", awaitedAnyway},
 		{waits && !o.WaitForJobs, Changed, "waitForJobs", "the chart's Jobs must now complete too, before post hooks run and the addon is ready"},
 		{o.DisableHooks, Changed, "disableHooks", "the chart's hooks always run"},
 		{o.DependencyUpdate, Changed, "dependencyUpdate", "the chart must be packaged with its dependencies"},

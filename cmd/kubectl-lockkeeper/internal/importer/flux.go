@@ -32,15 +32,6 @@ type fluxReference struct {
 	Name       string `json:"name"`
 }
 
-// fluxAction is spec.install or spec.upgrade.
-type fluxAction struct {
-	CRDs            v1alpha1.CRDPolicy `json:"crds"`
-	CreateNamespace bool               `json:"createNamespace"`
-	Remediation     struct {
-		Retries *int32 `json:"retries"`
-	} `json:"remediation"`
-}
-
 // fluxRelease has the fields that are carried over, or that mean nothing to a HelmAddon. Any other is noted.
 type fluxRelease struct {
 	metav1.TypeMeta `json:",inline"`
@@ -114,7 +105,8 @@ func (im *importer) fluxRelease(ctx context.Context, document manifest.Document,
 		im.fluxChart(d, &release, &addon, all)
 		release.applyPlace(d, &addon, im.Selector)
 		release.applyContent(d, &addon.Spec)
-		release.applyOptions(d, &addon)
+		release.applyDependencies(d, &addon)
+		release.applyOptions(d, &addon.Spec)
 	}
 	addon.Name = fitName(d, addon.Name)
 	im.finish(ctx, d, addon)
@@ -169,7 +161,7 @@ func (r *fluxRelease) applyContent(d *draft, spec *v1alpha1.HelmAddonSpec) {
 	}
 }
 
-func (r *fluxRelease) applyOptions(d *draft, addon *v1alpha1.HelmAddon) {
+func (r *fluxRelease) applyDependencies(d *draft, addon *v1alpha1.HelmAddon) {
 	from, spec := r.Spec, &addon.Spec
 	for _, dependency := range from.DependsOn {
 		if cmp.Or(dependency.Namespace, addon.Namespace) == addon.Namespace {
@@ -178,13 +170,4 @@ func (r *fluxRelease) applyOptions(d *draft, addon *v1alpha1.HelmAddon) {
 			d.note(Changed, "spec.dependsOn", "%s/%s is in another namespace, and was left out", dependency.Namespace, dependency.Name)
 		}
 	}
-	spec.Timeout, spec.Suspend, spec.Readiness.HelmTests = from.Timeout, spec.Suspend || from.Suspend, from.Test.Enable
-	spec.FieldValidation, spec.CRDs = v1alpha1.FieldsIgnore, from.Install.CRDs
-	if from.Upgrade.CRDs == v1alpha1.CRDsCreateReplace {
-		spec.CRDs = v1alpha1.CRDsCreateReplace
-	}
-	if retries := from.Upgrade.Remediation.Retries; retries != nil && *retries > 0 {
-		spec.Remediation = v1alpha1.Remediation{Retries: retries, Rollback: true}
-	}
-	spec.Drift.Mode = map[string]v1alpha1.DriftMode{"enabled": v1alpha1.DriftCorrect, "warn": v1alpha1.DriftWarn}[from.DriftDetection.Mode]
 }
