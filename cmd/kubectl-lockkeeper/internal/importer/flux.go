@@ -2,7 +2,6 @@ package importer
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -11,11 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/cmd/kubectl-lockkeeper/internal/manifest"
-	"github.com/lockkeeper-capi/lockkeeper/internal/kubeconfig"
 )
 
 // FluxRelease is the API of a HelmRelease.
@@ -48,7 +45,7 @@ type fluxRelease struct {
 			} `json:"spec"`
 		} `json:"chart"`
 		ChartRef   *fluxReference `json:"chartRef"`
-		KubeConfig struct {
+		KubeConfig *struct {
 			SecretRef struct {
 				Name string `json:"name"`
 				Key  string `json:"key"`
@@ -97,6 +94,8 @@ func (im *importer) fluxRelease(ctx context.Context, document manifest.Document,
 		d.note(Skipped, "", "%s: %v", document.Place(), err)
 	case release.Metadata.DeletionTimestamp != nil:
 		d.note(Skipped, "metadata.deletionTimestamp", "it is being deleted, and a HelmAddon would install its release again")
+	case release.local() && document.Namespace == "" && (release.Spec.TargetNamespace == "" || release.Spec.StorageNamespace == ""):
+		d.note(Skipped, "metadata.namespace", "the release's own namespace depends on it, and --namespace is that of the Clusters: set it in the file")
 	case addon.Namespace == "":
 		d.note(Skipped, "metadata.namespace", "the release's own namespace depends on it: give it with --namespace")
 	default:
@@ -105,31 +104,14 @@ func (im *importer) fluxRelease(ctx context.Context, document manifest.Document,
 		im.fluxChart(d, &release, &addon, all)
 		release.applyPlace(d, &addon, im.Selector)
 		release.applyContent(d, &addon.Spec)
-		release.applyDependencies(d, &addon)
+		im.fluxDependencies(d, &release, &addon, all)
 		release.applyOptions(d, &addon.Spec)
+		if release.local() {
+			im.moveToClusters(d, &addon)
+		}
 	}
 	addon.Name = fitName(d, addon.Name)
 	im.finish(ctx, d, addon)
-}
-
-func (r *fluxRelease) applyPlace(d *draft, addon *v1alpha1.HelmAddon, selector *metav1.LabelSelector) {
-	from, spec := r.Spec, &addon.Spec
-	switch cluster, named := strings.CutSuffix(from.KubeConfig.SecretRef.Name, kubeconfig.Suffix); {
-	case named:
-		spec.ClusterSelector.MatchLabels = map[string]v1alpha1.LabelValue{clusterv1.ClusterNameLabel: v1alpha1.LabelValue(cluster)}
-		d.note(Changed, "spec.kubeConfig", "the Cluster is selected by its label %s, which one without a ClusterClass may lack", clusterv1.ClusterNameLabel)
-	case selector != nil:
-		spec.ClusterSelector = selectorOf(*selector)
-	default:
-		d.note(Skipped, "spec.kubeConfig", "it names no Cluster's kubeconfig: say which Clusters have it with --cluster-selector")
-	}
-	spec.Namespace, spec.ReleaseName = cmp.Or(from.TargetNamespace, addon.Namespace), cmp.Or(from.ReleaseName, strings.TrimPrefix(from.TargetNamespace+"-"+addon.Name, "-"))
-	spec.Adoption, spec.ProtectValues = v1alpha1.AdoptRelease, true
-	if stored := cmp.Or(from.StorageNamespace, addon.Namespace); stored != spec.Namespace {
-		spec.Adoption, spec.Suspend = v1alpha1.AdoptObjects, true
-		d.note(ActionNeeded, "spec.storageNamespace", "its history is stored in namespace %s, so a HelmAddon installs it anew over its objects, and cannot protect its values. "+
-			"It is suspended: compare the values, then remove spec.suspend", stored)
-	}
 }
 
 func (r *fluxRelease) applyContent(d *draft, spec *v1alpha1.HelmAddonSpec) {
@@ -158,16 +140,5 @@ func (r *fluxRelease) applyContent(d *draft, spec *v1alpha1.HelmAddonSpec) {
 	}
 	for _, renderer := range from.PostRenderers {
 		spec.Patches = append(spec.Patches, renderer.Kustomize.Patches...)
-	}
-}
-
-func (r *fluxRelease) applyDependencies(d *draft, addon *v1alpha1.HelmAddon) {
-	from, spec := r.Spec, &addon.Spec
-	for _, dependency := range from.DependsOn {
-		if cmp.Or(dependency.Namespace, addon.Namespace) == addon.Namespace {
-			spec.DependsOn = append(spec.DependsOn, dependency.Name)
-		} else {
-			d.note(Changed, "spec.dependsOn", "%s/%s is in another namespace, and was left out", dependency.Namespace, dependency.Name)
-		}
 	}
 }

@@ -77,7 +77,11 @@ func (im *importer) fluxChart(d *draft, release *fluxRelease, addon *v1alpha1.He
 	case from.SecretRef != nil && from.CertSecretRef != nil:
 		d.note(ActionNeeded, field, "copy the keys of Secret %s into Secret %s, as only one is read", from.CertSecretRef.Name, from.SecretRef.Name)
 	}
-	if secrets := addon.Spec.Chart.SecretNames(); len(secrets) > 0 && namespace != addon.Namespace {
+	switch secrets := addon.Spec.Chart.SecretNames(); {
+	case len(secrets) == 0:
+	case release.local():
+		d.note(ActionNeeded, field, "copy Secret %s from the workload cluster into the addon's namespace in the management cluster", strings.Join(secrets, " and "))
+	case namespace != addon.Namespace:
 		d.note(ActionNeeded, field, "copy Secret %s from namespace %s into the addon's", strings.Join(secrets, " and "), namespace)
 	}
 }

@@ -21,7 +21,7 @@ import (
 
 // Options supply what the sources do not say.
 type Options struct {
-	// Namespace is for what has none of its own. It may be empty.
+	// Namespace is for what has none of its own, and for a HelmRelease whose own is in a workload cluster. It may be empty.
 	Namespace string
 	// Kubernetes is the range of every version entry.
 	Kubernetes string
