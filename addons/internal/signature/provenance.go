@@ -12,7 +12,12 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/clearsign"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
 	"sigs.k8s.io/yaml"
+
+	"github.com/lockkeeper-capi/lockkeeper/addons/internal/yamlsize"
 )
+
+// maxAliasBytes bounds what a provenance file expands to. Helm writes no alias.
+const maxAliasBytes = 1 << 20
 
 // Keyring verifies Helm's provenance files.
 type Keyring struct{ keys openpgp.EntityList }
@@ -47,7 +52,10 @@ func (k Keyring) Verify(provenance []byte, digest string) error {
 		Files map[string]string `json:"files"`
 	}
 	documents := bytes.Split(block.Plaintext, []byte("\n...\n"))
-	if yaml.Unmarshal(documents[len(documents)-1], &sums) != nil || !slices.Contains(slices.Collect(maps.Values(sums.Files)), digest) {
+	last := documents[len(documents)-1]
+	if err := yamlsize.Check(last, maxAliasBytes); errors.Is(err, yamlsize.ErrTooLarge) {
+		return fmt.Errorf("in its provenance file, %w", err)
+	} else if err != nil || yaml.Unmarshal(last, &sums) != nil || !slices.Contains(slices.Collect(maps.Values(sums.Files)), digest) {
 		return errors.New("its provenance file was signed for another archive")
 	}
 	return nil

@@ -111,7 +111,7 @@ func (f *Fetcher) pullListed(ctx context.Context, repository *session, location 
 		PlainHTTP: repository.origin.Scheme == "http" && location.Hostname() == repository.origin.Hostname(),
 	}
 	listed, creds = f.mirrors.apply(listed, creds)
-	s, err := f.newSession(listed, creds)
+	s, err := f.newSession(listed, creds, repository.turn)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,7 @@ type session struct {
 	creds    Credentials
 	login    auth.Credential
 	verifier verifier
+	turn     *turn
 	// throttled is the Fetcher's.
 	throttled *cache.LRUExpireCache
 
@@ -44,7 +45,7 @@ type session struct {
 	certificateAsked atomic.Bool
 }
 
-func (f *Fetcher) newSession(ref Ref, creds Credentials) (*session, error) {
+func (f *Fetcher) newSession(ref Ref, creds Credentials, own *turn) (*session, error) {
 	origin, err := url.Parse(ref.Repository)
 	if err != nil || origin.Hostname() == "" || !slices.Contains([]string{"oci", "https", "http"}, origin.Scheme) {
 		return nil, errorf(v1alpha1.ReasonRepositoryNotAllowed, "the repository is not a URL that starts with https://, http:// or oci://")
@@ -52,7 +53,7 @@ func (f *Fetcher) newSession(ref Ref, creds Credentials) (*session, error) {
 	if origin.User != nil {
 		return nil, errorf(v1alpha1.ReasonRepositoryNotAllowed, "the repository URL holds credentials: put them in a Secret")
 	}
-	s := &session{origin: origin, oci: origin.Scheme == "oci", hosts: f.hosts, throttled: f.throttled, creds: creds, lastHost: origin.Host}
+	s := &session{origin: origin, oci: origin.Scheme == "oci", hosts: f.hosts, throttled: f.throttled, turn: own, creds: creds, lastHost: origin.Host}
 	if s.oci {
 		origin.Scheme, origin.Host = "https", registry.Reference{Registry: origin.Host}.Host()
 		if ref.PlainHTTP {
@@ -121,6 +122,7 @@ func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := s.send(req.Clone(req.Context()), home)
 	if err == nil {
 		s.notePause(req.URL, resp)
+		resp.Body = &pacedBody{ReadCloser: resp.Body, wait: func() error { return s.turn.take(req.Context()) }}
 	}
 	return resp, err
 }

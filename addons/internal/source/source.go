@@ -58,6 +58,7 @@ type Fetcher struct {
 	timeout time.Duration
 
 	flights  singleflight.Group
+	large    *turns
 	archives *archiveCache
 	failures *cache.LRUExpireCache
 	listings *cache.LRUExpireCache
@@ -80,6 +81,7 @@ func New(opts Options) (*Fetcher, error) {
 	}
 	return &Fetcher{
 		mirrors:   table,
+		large:     newTurns(),
 		parser:    opts.Parser,
 		hosts:     allowed,
 		timeout:   cmp.Or(opts.Timeout, defaultTimeout),
@@ -142,7 +144,9 @@ func (f *Fetcher) download(ctx context.Context, ref Ref, creds Credentials) (*Ar
 	if err != nil {
 		return nil, err
 	}
-	s, err := f.newSession(ref, creds)
+	own := &turn{turns: f.large, namespace: creds.Namespace}
+	defer own.end()
+	s, err := f.newSession(ref, creds, own)
 	if err != nil {
 		return nil, err
 	}
@@ -154,13 +158,16 @@ func (f *Fetcher) download(ctx context.Context, ref Ref, creds Credentials) (*Ar
 	} else {
 		data, err = f.fromRepository(ctx, s, ref, want, cacheKey(Ref{Repository: ref.Repository, Name: ref.Name}, creds))
 	}
+	var archive *Archive
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil, errorf(v1alpha1.ReasonChartUnavailable, "the download took longer than the limit of %s", f.timeout)
-		}
-		return nil, s.explain(err)
+		err = s.explain(err)
+	} else {
+		archive, err = f.newArchive(ctx, data, ref.Name, want)
 	}
-	return f.newArchive(ctx, data, ref.Name, want)
+	if err != nil && ctx.Err() != nil {
+		return nil, errorf(v1alpha1.ReasonChartUnavailable, "the download took longer than the limit of %s", f.timeout)
+	}
+	return archive, err
 }
 
 // archiveKey also separates by the keys that are trusted, so that no archive is taken as verified under others.
