@@ -90,7 +90,7 @@ func (p *Pool) take() (worker *process, err error) {
 
 func (p *Pool) giveBack(worker *process) {
 	worker.memory.Store(memoryOf(worker.command.Process.Pid))
-	if worker.memory.Load() > min(UsualBytes, p.limits.MemoryBytes/2) {
+	if worker.yielded || worker.memory.Load() > min(UsualBytes, p.limits.MemoryBytes/2) {
 		worker.kill()
 	}
 	p.mu.Lock()

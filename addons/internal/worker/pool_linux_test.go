@@ -8,8 +8,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -40,6 +43,14 @@ var script = Kind[string, []string]{Name: "script", Run: func(ctx context.Contex
 			for held := [][]byte{}; ; {
 				held = append(held, bytes.Repeat([]byte{1}, 8<<20))
 			}
+		case "swell":
+			held := bytes.Repeat([]byte{1}, UsualBytes+16<<20)
+			for until := time.Now().Add(20 * time.Second); niceness() != yieldingNice && time.Now().Before(until); {
+				time.Sleep(watchEvery)
+			}
+			runtime.KeepAlive(held)
+		case "niceness":
+			out = append(out, strconv.Itoa(niceness()))
 		case "spin":
 			for ctx.Err() == nil { //nolint:revive // It only uses CPU time.
 			}
@@ -53,6 +64,12 @@ var script = Kind[string, []string]{Name: "script", Run: func(ctx context.Contex
 	}
 	return out, err
 }}
+
+// niceness is that of the calling thread. The system call gives it as 20 less the value.
+func niceness() int {
+	priority, _ := syscall.Getpriority(syscall.PRIO_PROCESS, 0)
+	return 20 - priority
+}
 
 func TestMain(m *testing.M) {
 	ServeIfWorker(script)
@@ -79,6 +96,13 @@ func TestJobThatPassesALimitEndsAlone(t *testing.T) {
 		g.Expect(script.Do(t.Context(), pool, Job{Limits: tc.limits}, words)).Error().To(MatchError(ContainSubstring(tc.want)))
 		g.Expect(script.Do(t.Context(), pool, Job{}, "fail")).Error().To(Equal(&fault.Error{Reason: "Refused", Message: "no"}))
 	}
+}
+
+func TestHeavyJobYieldsAndTheNextDoesNot(t *testing.T) {
+	g, pool := NewWithT(t), newPool(t, 0)
+	usual := strconv.Itoa(niceness())
+	g.Expect(script.Do(t.Context(), pool, Job{}, "niceness swell niceness")).To(Equal([]string{usual, strconv.Itoa(yieldingNice)}))
+	g.Expect(script.Do(t.Context(), pool, Job{}, "niceness")).To(Equal([]string{usual}))
 }
 
 func TestLargestJobIsKilledBeforeTheContainerIs(t *testing.T) {

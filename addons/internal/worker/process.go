@@ -38,6 +38,8 @@ type process struct {
 	running atomic.Pointer[run]
 	// memory is the last reading, in bytes.
 	memory atomic.Int64
+	// yielded means that its priority has been lowered, which cannot be taken back.
+	yielded bool
 	// idle ends a worker that has had no job for a while.
 	idle *time.Timer
 }

@@ -14,6 +14,8 @@ import (
 const (
 	// watchEvery lets a job overshoot its memory by a few tens of MiB at most.
 	watchEvery = 25 * time.Millisecond
+	// usualCPU is more than kube-prometheus-stack takes to render.
+	usualCPU = 3 * time.Second
 	// maxDuration ends a job that a slow cluster keeps waiting, request after request.
 	maxDuration = 15 * time.Minute
 	// grace is how long a job that has committed may go on once it is no longer wanted. The manager gets 30 s to shut down.
@@ -99,7 +101,12 @@ func (r *run) supervise(job request) (*reply, error) {
 			return nil, r.ctx.Err()
 		case now := <-watch.C:
 			r.worker.memory.Store(memoryOf(pid))
-			switch took := now.Sub(began); {
+			took := now.Sub(began)
+			if !r.worker.yielded && r.heavy(took, cpuBefore) {
+				r.worker.yielded = true
+				lowerPriority(pid)
+			}
+			switch {
 			case r.worker.memory.Load() > r.limits.MemoryBytes:
 				return nil, r.killed(Memory)
 			// A worker runs Go code on one thread, so it cannot pass that limit much sooner.
@@ -112,6 +119,15 @@ func (r *run) supervise(job request) (*reply, error) {
 			}
 		}
 	}
+}
+
+// heavy reports whether a job has cost more than most, with no change made yet. It may be on its way to a limit, and
+// must not slow the hooks or other jobs meanwhile.
+func (r *run) heavy(took, cpuBefore time.Duration) bool {
+	if r.hasCommitted() {
+		return false
+	}
+	return r.worker.memory.Load() > UsualBytes || took > usualCPU && cpuOf(r.worker.command.Process.Pid)-cpuBefore > usualCPU
 }
 
 func (r *run) decode(data []byte) (*reply, error) {
