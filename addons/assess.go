@@ -114,7 +114,7 @@ func (s situation) stillWanted(mark *release.Mark) bool {
 
 // retried reports whether the retry annotation has changed since the revision was made.
 func (s situation) retried(mark *release.Mark) bool {
-	return mark.KnowsRetry() && s.wanted.retry != "" && s.wanted.retry != mark.Retry
+	return mark.KnowsRetry() && s.wanted.retries(*mark)
 }
 
 func (s situation) triedAndFailed(mark *release.Mark) bool {

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/fault"
+	"github.com/lockkeeper-capi/lockkeeper/addons/internal/release"
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/source"
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/values"
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
@@ -35,6 +36,9 @@ type wanted struct {
 	// These are the digests that a revision is marked with. retry is empty without the annotation.
 	config, attempt, retry string
 }
+
+// retries reports whether the retry annotation has changed since a revision was marked.
+func (w *wanted) retries(mark release.Mark) bool { return w.retry != "" && w.retry != mark.Retry }
 
 // want works out the chart and values of a version entry, for a Kubernetes version.
 func (e *Engine) want(ctx context.Context, cluster *Cluster, addon *v1alpha1.HelmAddon, entry *candidate, kubernetes string) (*wanted, *problem) {

@@ -15,7 +15,26 @@ import (
 type revision struct {
 	addon *v1alpha1.HelmAddon
 	leg   leg
+	// before are the objects of the manifest that it replaces.
+	before []release.Object
 	*helm.Rendering
+}
+
+// drops reports whether the revision deletes an object.
+func (r revision) drops(object release.Object) bool {
+	deletable := func(o release.Object) bool { return o.Is(object) && !o.Kept }
+	return slices.ContainsFunc(r.before, deletable) && !slices.ContainsFunc(r.Objects, object.Is)
+}
+
+// definition returns the revision's CRD for an object, or nil.
+func (r revision) definition(object release.Object) *release.Definition {
+	// The manifest's come last, and are applied last.
+	for _, d := range slices.Backward(r.Definitions) {
+		if d.Kind == object.GVK.GroupKind() {
+			return &d
+		}
+	}
+	return nil
 }
 
 // outlook is what a plan changes before a revision is applied. The API server's dry run knows nothing of it.
@@ -39,24 +58,26 @@ func (o outlook) stands(objection release.Objection) bool {
 	// An operator may change its CRDs when it starts, which no manifest shows.
 	byOperator := !scheme.Scheme.IsGroupRegistered(object.GVK.Group) && !release.IsCRD(object.GVK) &&
 		(o.needsObserved || anyEarlier(func(r revision) bool { return r.addon == o.addon || o.needs[r.addon.Name] }))
-	defines := func(r revision) bool {
-		return slices.ContainsFunc(r.Definitions, func(d release.Definition) bool { return d.Kind == object.GVK.GroupKind() })
-	}
-	dropsIt := func(r revision) bool { return r.addon == o.addon && !slices.Contains(r.Objects, object) }
+	defines := func(r revision) bool { return r.definition(object) != nil }
+	// A CRD of the crds folder stays as it is, unless the policy replaces it or a hook of the chart does.
+	redefines := func(r revision, hooked bool) bool { return defines(r) && (!r.definition(object).IfMissing || hooked) }
+	dropsIt := func(r revision) bool { return r.addon == o.addon && !slices.ContainsFunc(r.Objects, object.Is) }
 	// Charts use a hook to delete what cannot be changed, and to migrate stored versions.
 	prepared := o.HasPreHook || anyEarlier(func(r revision) bool { return r.addon == o.addon && len(r.Hooks) > 0 })
 
 	switch objection.Cause {
 	case release.Invalid, release.TooNew:
 		replaced := objection.Exists && (prepared || anyEarlier(dropsIt))
-		redefined := byOperator || defines(o.revision) || anyEarlier(defines)
+		redefined := byOperator || redefines(o.revision, o.HasPreHook) || anyEarlier(func(r revision) bool { return redefines(r, len(r.Hooks) > 0) })
 		return !replaced && !redefined && (objection.Cause == release.Invalid || !o.newMinor)
 	case release.StoredVersion:
 		return !prepared
 	case release.Unserved:
 		return !byOperator && !o.served(object) && !anyEarlier(defines)
-	case release.Denied, release.Foreign:
-		return !anyEarlier(func(r revision) bool { return r.addon != o.addon }) && (objection.Cause == release.Foreign || len(o.earlier) == 0)
+	case release.Denied:
+		return len(o.earlier) == 0
+	case release.Foreign:
+		return !anyEarlier(func(r revision) bool { return o.needs[r.addon.Name] || r.drops(object) })
 	default:
 		return false
 	}
@@ -74,7 +95,11 @@ func (o outlook) judge() (fault, doubt *problem) {
 		if objection.Cause == release.StoredVersion {
 			reason = v1alpha1.ReasonStoredVersionDropped
 		}
-		return problemf(reason, "%s: %s would be refused: %s", where, objection.Object, objection.Message), nil
+		refused := "would be refused"
+		if d := o.definition(objection.Object); d != nil && d.IfMissing && objection.Cause != release.Denied && objection.Cause != release.Foreign {
+			refused += " by the cluster's own CRD, which only crds: CreateReplace updates"
+		}
+		return problemf(reason, "%s: %s %s: %s", where, objection.Object, refused, objection.Message), nil
 	}
 	if len(objections) == 0 {
 		return nil, nil

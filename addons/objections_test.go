@@ -25,6 +25,8 @@ func TestWhichObjectionsHold(t *testing.T) {
 	definesDial := func(storage string) []release.Definition {
 		return []release.Definition{{Name: "dials", Kind: dial.GVK.GroupKind(), Versions: []string{storage}, Storage: storage}}
 	}
+	inFolder := definesDial("v1")
+	inFolder[0].IfMissing = true
 	unchanged := func(*outlook) {}
 	for name, tc := range map[string]struct {
 		object release.Object
@@ -45,6 +47,13 @@ func TestWhichObjectionsHold(t *testing.T) {
 		"denied":                         {job, release.Denied, unchanged, holds},
 		"by a webhook that may change":   {job, release.Denied, after(other, helm.Rendering{}), warns},
 		"another's object":               {job, release.Foreign, unchanged, holds},
+		"after an unrelated revision":    {job, release.Foreign, after(other, helm.Rendering{}), holds},
+		"after that of a dependency":     {job, release.Foreign, func(o *outlook) { after(other, helm.Rendering{})(o); o.needs = map[string]bool{"other": true} }, warns},
+		"after its owner drops it":       {job, release.Foreign, func(o *outlook) { after(other, helm.Rendering{})(o); o.earlier[0].before = []release.Object{job} }, warns},
+		"a CRD that is not replaced":     {dial, release.Invalid, func(o *outlook) { o.Definitions = inFolder }, holds},
+		"unless a hook does that":        {dial, release.Invalid, func(o *outlook) { o.Definitions, o.HasPreHook, o.Objections[0].Exists = inFolder, true, false }, warns},
+		"another's that is not replaced": {dial, release.Invalid, after(other, helm.Rendering{Definitions: inFolder}), holds},
+		"unless its hook does that":      {dial, release.Invalid, after(other, helm.Rendering{Definitions: inFolder, Hooks: []release.Object{job}}), warns},
 		"no answer":                      {job, release.Unanswered, unchanged, warns},
 		"a stored version":               {dial, release.StoredVersion, unchanged, v1alpha1.ReasonStoredVersionDropped},
 		"which a hook may migrate":       {dial, release.StoredVersion, func(o *outlook) { o.HasPreHook = true }, warns},

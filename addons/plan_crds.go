@@ -12,13 +12,15 @@ import (
 type droppedCRD struct {
 	addon         *v1alpha1.HelmAddon
 	name, version string
+	// at is that of the leg which drops it.
+	at int
 }
 
 // noteDropped notes the CRDs that a new manifest lacks.
-func (r *rehearsal) noteDropped(next []release.Object, version string) {
+func (r *rehearsal) noteDropped(next []release.Object, leg leg) {
 	for _, object := range r.stored.Objects {
 		if release.IsCRD(object.GVK) && !hasCRD(next, object.Name) {
-			r.dropped = append(r.dropped, droppedCRD{addon: r.addon, name: object.Name, version: version})
+			r.dropped = append(r.dropped, droppedCRD{addon: r.addon, name: object.Name, version: leg.entry.Version, at: leg.at})
 		}
 	}
 }
@@ -27,13 +29,21 @@ func hasCRD(objects []release.Object, name string) bool {
 	return slices.ContainsFunc(objects, func(o release.Object) bool { return release.IsCRD(o.GVK) && o.Name == name })
 }
 
-// droppedCRDs leaves out those that a dependency takes over, since that is applied first.
+// objectsAfter returns the manifest that the addon has once a hook call's legs are taken.
+func (r *rehearsal) objectsAfter(at int) []release.Object {
+	if later := slices.IndexFunc(r.made, func(made revision) bool { return made.leg.at > at }); later >= 0 {
+		return r.made[later].before
+	}
+	return r.stored.Objects
+}
+
+// droppedCRDs leaves out those that a dependency has taken over by that stage, since that is applied first.
 func droppedCRDs(rehearsals []*rehearsal) (dropped []droppedCRD) {
 	for i := range rehearsals {
 		for _, crd := range rehearsals[i].dropped {
 			takenOver := slices.ContainsFunc(rehearsals, func(other *rehearsal) bool {
 				adopts := other.addon.Spec.Adoption == v1alpha1.AdoptObjects
-				return adopts && slices.Contains(crd.addon.Spec.DependsOn, other.addon.Name) && hasCRD(other.stored.Objects, crd.name)
+				return adopts && slices.Contains(crd.addon.Spec.DependsOn, other.addon.Name) && hasCRD(other.objectsAfter(crd.at), crd.name)
 			})
 			if !takenOver {
 				dropped = append(dropped, crd)

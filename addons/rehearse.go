@@ -150,7 +150,7 @@ func (r *rehearsal) apply(ctx context.Context, leg leg) *problem {
 	if fault == nil {
 		r.secrets = want.values
 	}
-	if fault == nil && want.config == r.mark.Config && kubeversion.Minor(leg.server) == r.mark.Minor {
+	if fault == nil && want.config == r.mark.Config && kubeversion.Minor(leg.server) == r.mark.Minor && (!r.mark.KnowsRetry() || !want.retries(r.mark)) {
 		return r.allows(leg.follows.ToVersion)
 	}
 	// Before a cluster exists, neither do its objects, the Secrets made for it, or its other addons' APIs.
@@ -207,9 +207,12 @@ func (r *rehearsal) fetch(ctx context.Context, leg leg) (*source.Archive, *probl
 // render makes a revision where Helm's own apply would: unless the same chart version and values give the same manifest.
 func (r *rehearsal) render(ctx context.Context, leg leg, move Move, archive *source.Archive, want *wanted) *problem {
 	last := r.mark
-	r.mark = release.Mark{Config: want.config, Chart: withPatches(r.addon, digest(archive.Digest)), Minor: kubeversion.Minor(leg.server)}
+	r.mark = release.Mark{Config: want.config, Chart: withPatches(r.addon, digest(archive.Digest)), Minor: kubeversion.Minor(leg.server), Retry: want.retry}
 	sameInput := !leg.moves && want.values.Digest() == r.stored.ValuesDigest
-	if sameInput && last.Chart == r.mark.Chart && last.Minor == r.mark.Minor {
+	renderedAlike := sameInput && last.Chart == r.mark.Chart && last.Minor == r.mark.Minor && !want.retries(last)
+	// The crds folder is applied even where no revision follows, as when only its policy is edited.
+	newFolder := last.Config != want.config && r.addon.Spec.CRDs != v1alpha1.CRDsSkip
+	if renderedAlike && !newFolder {
 		return nil
 	}
 	apis, err := r.apis(r.addon, leg)
@@ -219,6 +222,7 @@ func (r *rehearsal) render(ctx context.Context, leg leg, move Move, archive *sou
 	trial := helm.Trial{
 		Values: want.values, Platform: helm.Platform{Version: r.cluster.reportedAt(leg.server), APIs: sets.List(apis)},
 		CRDs: r.addon.Spec.CRDs, Upgrade: r.number > 0, Revision: r.number + 1, Show: r.differ != nil,
+		Unrendered: renderedAlike, NewFolder: newFolder,
 	}
 	if sameInput {
 		trial.Unchanged = r.stored.ManifestDigest
@@ -227,6 +231,10 @@ func (r *rehearsal) render(ctx context.Context, leg leg, move Move, archive *sou
 	if err != nil {
 		fault := problemOf(err, v1alpha1.ReasonRenderFailed, want.values)
 		return problemf(fault.reason, "version %s on Kubernetes %s: %s", leg.entry.Version, leg.server, fault.message)
+	}
+	if rendering.Digest == trial.Unchanged && len(rendering.Objections) > 0 {
+		rendering.Objects = r.stored.Objects
+		r.note(leg, rendering)
 	}
 	if rendering.Digest != trial.Unchanged {
 		if !leg.moves {
@@ -248,10 +256,14 @@ func (r *rehearsal) render(ctx context.Context, leg leg, move Move, archive *sou
 }
 
 func (r *rehearsal) store(leg leg, want *wanted, rendering *helm.Rendering) {
-	r.noteDropped(rendering.Objects, leg.entry.Version)
+	r.noteDropped(rendering.Objects, leg)
+	r.note(leg, rendering)
 	r.stored.Objects, r.stored.ValuesDigest, r.stored.ManifestDigest = rendering.Objects, want.values.Digest(), rendering.Digest
 	r.number++
-	r.made = append(r.made, revision{addon: r.addon, leg: leg, Rendering: rendering})
+}
+
+func (r *rehearsal) note(leg leg, rendering *helm.Rendering) {
+	r.made = append(r.made, revision{addon: r.addon, leg: leg, before: r.stored.Objects, Rendering: rendering})
 }
 
 // reportedAt predicts what the API server will call a version of the topology, which is all that Helm sees. The two

@@ -3,11 +3,13 @@ package e2e
 import (
 	"crypto/rand"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
@@ -20,7 +22,9 @@ func (s *cliShell) writeAddon(name string, addon *v1alpha1.HelmAddon) {
 	s.t.Helper()
 	spec, err := yaml.Marshal(map[string]v1alpha1.HelmAddonSpec{"spec": addon.Spec})
 	NewWithT(s.t).Expect(err).NotTo(HaveOccurred())
-	s.write(name, fmt.Sprintf("apiVersion: %s\nkind: HelmAddon\nmetadata: {name: %s}\n%s", v1alpha1.GroupVersion, addon.Name, spec))
+	metadata, err := json.Marshal(metav1.ObjectMeta{Name: addon.Name, Annotations: addon.Annotations})
+	NewWithT(s.t).Expect(err).NotTo(HaveOccurred())
+	s.write(name, fmt.Sprintf("apiVersion: %s\nkind: HelmAddon\nmetadata: %s\n%s", v1alpha1.GroupVersion, metadata, spec))
 }
 
 // A release that was installed by hand has encryption on, which the addon that adopts it does not set.
@@ -170,6 +174,11 @@ func TestCheckInAPipeline(t *testing.T) {
 	t.Log("a Cluster's file brings its version, and Cluster API has its say")
 	sh.write("cluster.yaml", "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: cluster}\nspec: {topology: {classRef: {name: generic}, version: "+to+"}}")
 	r.Expect(sh.plugin("check -f cluster.yaml")).To(cliExits(0, "control plane "+env.Versions[0]+" -> "+to, "addon app 1.0.0 -> 2.0.0"))
+	halt := &v1alpha1.Halt{ObjectMeta: metav1.ObjectMeta{Name: "frozen"}, Spec: v1alpha1.HaltSpec{Reason: "a freeze"}}
+	halt.Spec.ClusterSelector.MatchLabels = map[string]v1alpha1.LabelValue{"frozen": "yes"}
+	r.create(halt)
+	sh.write("frozen.yaml", "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: cluster, labels: {frozen: 'yes'}}\nspec: {topology: {classRef: {name: generic}, version: "+to+"}}")
+	r.Eventually(func() cliResult { return sh.plugin("check -f frozen.yaml") }).Should(cliExits(1, v1alpha1.ReasonHalted), "its labels bring a halt")
 	r.Expect(r.cluster.HoldControlPlane(r.ctx)).To(Succeed())
 	r.Expect(r.cluster.Upgrade(r.ctx, to)).To(Succeed())
 	r.Eventually(r.ctx, r.cluster.ControlPlaneVersion).Should(Equal(to))

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/release"
@@ -52,9 +53,7 @@ func (s *session) applyCRDs(ctx context.Context, resolved *chart.Chart, policy v
 		}
 	}
 	for _, object := range folder.others {
-		object = object.DeepCopy()
-		object.SetNamespace(cmp.Or(object.GetNamespace(), s.Namespace))
-		if err := s.createIfMissing(ctx, object); err != nil {
+		if err := s.createIfMissing(ctx, s.release.Client, object); err != nil {
 			return fmt.Errorf("creating %s %s of the crds folder: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
@@ -69,8 +68,7 @@ func (s *session) applyCRD(ctx context.Context, crd folderCRD, replace bool) (re
 	key := client.ObjectKey{Name: crd.name}
 	err := s.release.Client.Get(ctx, key, crd.metadata())
 	if apierrors.IsNotFound(err) {
-		err = s.discovery.RESTClient().Post().AbsPath("/apis", crd.apiVersion, "customresourcedefinitions").
-			SetHeader("Content-Type", runtime.ContentTypeJSON).Body(crd.data).Do(ctx).Error()
+		err = s.creation(crd).Do(ctx).Error()
 		if !apierrors.IsAlreadyExists(err) {
 			return crd.definition, err
 		}
@@ -81,6 +79,11 @@ func (s *session) applyCRD(ctx context.Context, crd folderCRD, replace bool) (re
 	var live apiextensionsv1.CustomResourceDefinition
 	err = s.release.Client.Get(ctx, key, &live)
 	return describeCRD(&live), err
+}
+
+func (s *session) creation(crd folderCRD) *rest.Request {
+	return s.discovery.RESTClient().Post().AbsPath("/apis", crd.apiVersion, "customresourcedefinitions").
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body(crd.data)
 }
 
 func (c folderCRD) metadata() *metav1.PartialObjectMetadata {
@@ -94,12 +97,14 @@ func (c folderCRD) replace(ctx context.Context, writer client.Writer) error {
 	return writer.Patch(ctx, c.metadata(), client.RawPatch(types.ApplyPatchType, c.data), client.FieldOwner("lockkeeper"), client.ForceOwnership)
 }
 
-func (s *session) createIfMissing(ctx context.Context, object *unstructured.Unstructured) error {
+func (s *session) createIfMissing(ctx context.Context, c client.Client, object *unstructured.Unstructured) error {
+	object = object.DeepCopy()
+	object.SetNamespace(cmp.Or(object.GetNamespace(), s.Namespace))
 	live := &metav1.PartialObjectMetadata{}
 	live.SetGroupVersionKind(object.GroupVersionKind())
-	err := s.release.Client.Get(ctx, client.ObjectKeyFromObject(object), live)
+	err := c.Get(ctx, client.ObjectKeyFromObject(object), live)
 	if apierrors.IsNotFound(err) {
-		err = client.IgnoreAlreadyExists(s.release.Client.Create(ctx, object))
+		err = client.IgnoreAlreadyExists(c.Create(ctx, object))
 	}
 	return err
 }

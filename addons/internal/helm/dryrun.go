@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockkeeper-capi/lockkeeper/addons/internal/release"
+	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/internal/parallel"
 )
 
@@ -36,22 +37,21 @@ type attempt struct {
 	stored, wanted *unstructured.Unstructured
 	// A hook is made anew whatever exists.
 	hook bool
-	// crd is set for one of the crds folder, which is applied whole. Then wanted only names it.
-	crd *folderCRD
+	// write is set for an object of the crds folder, which is sent in a way of its own. Then wanted only names it.
+	write func(context.Context) error
 }
 
-// dryRun has the API server judge each object that a new revision adds or changes, as Helm would send it. Nothing is stored.
-func (s *session) dryRun(ctx context.Context, next *record, upgrade bool, replacedCRDs []folderCRD) ([]release.Objection, error) {
-	attempts, err := s.attempts(next, upgrade)
-	if err != nil {
-		return nil, err
+// dryRun has the API server judge the crds folder, and each object that a new revision adds or changes, as Helm would
+// send it. next is nil if there is no new revision. Nothing is stored.
+func (s *session) dryRun(ctx context.Context, next *record, trial Trial, crds folder) ([]release.Objection, error) {
+	var attempts []attempt
+	if next != nil {
+		var err error
+		if attempts, err = s.attempts(next, trial.Upgrade); err != nil {
+			return nil, err
+		}
 	}
-	for _, crd := range replacedCRDs {
-		named := &unstructured.Unstructured{}
-		named.SetGroupVersionKind(crd.metadata().GroupVersionKind())
-		named.SetName(crd.name)
-		attempts = append(attempts, attempt{wanted: named, crd: &crd})
-	}
+	attempts = append(attempts, s.folderAttempts(crds, trial.CRDs == v1alpha1.CRDsCreateReplace)...)
 	c := client.NewDryRunClient(s.release.Client)
 	if !s.Lenient {
 		c = client.WithFieldValidation(c, metav1.FieldValidationStrict)
@@ -67,6 +67,28 @@ func (s *session) dryRun(ctx context.Context, next *record, upgrade bool, replac
 	// Those that say the least are the first to go.
 	slices.SortStableFunc(objections, func(a, b release.Objection) int { return cmp.Compare(min(b.Cause, 1), min(a.Cause, 1)) })
 	return objections[:min(len(objections), maxObjections)], ctx.Err()
+}
+
+func (s *session) folderAttempts(crds folder, replace bool) (attempts []attempt) {
+	c := client.NewDryRunClient(s.release.Client)
+	for _, crd := range crds.crds {
+		named := &unstructured.Unstructured{}
+		named.SetGroupVersionKind(crd.metadata().GroupVersionKind())
+		named.SetName(crd.name)
+		attempts = append(attempts, attempt{wanted: named, write: func(ctx context.Context) error {
+			if replace {
+				return crd.replace(ctx, c)
+			}
+			if err := c.Get(ctx, client.ObjectKey{Name: crd.name}, crd.metadata()); !apierrors.IsNotFound(err) {
+				return err
+			}
+			return client.IgnoreAlreadyExists(s.creation(crd).Param("dryRun", metav1.DryRunAll).Do(ctx).Error())
+		}})
+	}
+	for _, object := range crds.others {
+		attempts = append(attempts, attempt{wanted: object, write: func(ctx context.Context) error { return s.createIfMissing(ctx, c, object) }})
+	}
+	return attempts
 }
 
 func (s *session) attempts(next *record, upgrade bool) (attempts []attempt, _ error) {
@@ -115,15 +137,15 @@ func (s *session) tryWrite(ctx context.Context, c client.Client, a attempt) *rel
 	if wanted.SetNamespace(""); namespaced {
 		wanted.SetNamespace(objection.Object.Namespace)
 	}
-	if err == nil && !a.hook && a.crd == nil && wanted.GetName() != "" {
+	if err == nil && !a.hook && a.write == nil && wanted.GetName() != "" {
 		s.release.SetOwner(wanted)
 		err = c.Get(ctx, client.ObjectKeyFromObject(wanted), live)
 		objection.Exists, err = err == nil, client.IgnoreNotFound(err)
 	}
 	switch foreign := objection.Exists && !s.TakeObjects && !s.release.Owns(live); {
 	case err != nil:
-	case a.crd != nil:
-		err = a.crd.replace(ctx, c)
+	case a.write != nil:
+		err = a.write(ctx)
 	case !objection.Exists:
 		err = client.IgnoreAlreadyExists(c.Create(ctx, wanted))
 	case foreign && a.stored == nil:

@@ -41,6 +41,10 @@ type Trial struct {
 	Revision int
 	// Unchanged is the Digest of a rendering that would make no revision, and so needs no further trying.
 	Unchanged string
+	// Unrendered means that Helm's apply would keep that revision without rendering.
+	Unrendered bool
+	// NewFolder has the crds folder tried even if no revision follows.
+	NewFolder bool
 	// Show asks for the Documents.
 	Show bool
 	// Connected lets templates look objects up, and has the API server judge the result.
@@ -108,24 +112,24 @@ func try(ctx context.Context, env worker.Env, trial Trial) (*Rendering, error) {
 		}
 	}
 	early := folder.definitions(trial.CRDs != v1alpha1.CRDsCreateReplace)
-	next, err := trial.render(resolved, renderer, early)
-	if err == nil {
-		next.Manifest, err = patched(next.Manifest, trial.Target.Patches)
+	rendering, next := &Rendering{Digest: trial.Unchanged, Definitions: early}, (*record)(nil)
+	if !trial.Unrendered {
+		if next, err = trial.render(resolved, renderer, early); err != nil {
+			return nil, err
+		}
+		if rendering, err = trial.describe(next, early); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
+	if rendering.Digest == trial.Unchanged {
+		next = nil
+	} else if rendering.StoredBytes, err = storedSize(next); err != nil {
 		return nil, err
 	}
-	rendering, err := trial.describe(next, early)
-	if err != nil || rendering.Digest == trial.Unchanged {
-		return rendering, err
+	if s == nil || next == nil && !trial.NewFolder {
+		return rendering, nil
 	}
-	if rendering.StoredBytes, err = storedSize(next); err != nil || s == nil {
-		return rendering, err
-	}
-	if trial.CRDs != v1alpha1.CRDsCreateReplace {
-		folder.crds = nil
-	}
-	if rendering.Objections, err = s.dryRun(ctx, next, trial.Upgrade, folder.crds); err != nil {
+	if rendering.Objections, err = s.dryRun(ctx, next, trial, folder); err != nil {
 		return nil, fault.Newf(v1alpha1.ReasonObservationFailed, "%v", err)
 	}
 	return rendering, nil
@@ -158,11 +162,15 @@ func (t Trial) render(resolved *chart.Chart, renderer engine.Engine, early []rel
 	}
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
 	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	if err != nil {
+		return nil, err
+	}
 	var manifest strings.Builder
 	for _, m := range manifests {
 		fmt.Fprintf(&manifest, "---\n# Source: %s\n%s\n", m.Name, m.Content)
 	}
-	next.Manifest, next.Hooks = manifest.String(), hooks
+	next.Hooks = hooks
+	next.Manifest, err = patched(manifest.String(), t.Target.Patches)
 	return next, err
 }
 

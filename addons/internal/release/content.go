@@ -51,6 +51,11 @@ type Object struct {
 	Kept bool
 }
 
+// Is reports whether the two name one object, in whatever API version.
+func (o Object) Is(other Object) bool {
+	return o.GVK.GroupKind() == other.GVK.GroupKind() && o.Namespace == other.Namespace && o.Name == other.Name
+}
+
 func (o Object) String() string {
 	return o.GVK.Kind + " " + o.Name
 }
