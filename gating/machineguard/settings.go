@@ -23,8 +23,6 @@ import (
 // +kubebuilder:rbac:groups=lockkeeper.cluster.x-k8s.io,resources=upgradepolicies;fleetpolicies;gateapprovals,verbs=get;list;watch
 // +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=*,verbs=get
 
-const defaultFailoverTimeout = time.Minute
-
 // settings are what people have told the guard about one Cluster.
 type settings struct {
 	// mode is Off unless the policy asks for the guard.
@@ -75,7 +73,7 @@ func readSettings(ctx context.Context, c client.Reader, cluster *clusterv1.Clust
 }
 
 // policyLost reports whether Machines are guarded under a policy that is gone, though perhaps not on purpose:
-// it was removed a moment ago, or was deleted with its CRD and no other has come since.
+// it was removed a moment ago, its selector is invalid, or it was deleted with its CRD and no other has come since.
 func policyLost(ctx context.Context, c client.Reader, objects *stored.Objects, machines []clusterv1.Machine) (bool, error) {
 	guarded := slices.DeleteFunc(slices.Clone(machines), func(m clusterv1.Machine) bool { return !hooked(&m) })
 	if len(guarded) == 0 {
@@ -84,7 +82,7 @@ func policyLost(ctx context.Context, c client.Reader, objects *stored.Objects, m
 	if err := c.Get(ctx, client.ObjectKeyFromObject(objects.Cluster), &objects.Gate); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the ClusterGate: %w", err)
 	}
-	if len(objects.Removed(stored.KindUpgradePolicy)) > 0 || objects.FloorRemoved() {
+	if objects.RulesInDoubt() {
 		return true, nil
 	}
 	if objects.Policy.Name != "" {
@@ -98,7 +96,7 @@ func settingsFor(o *stored.Objects) settings {
 	vip := o.Settings().Checks.VIP
 	s := settings{
 		mode: o.Policy.Mode(v1alpha1.CheckVIP), endpointType: vip.EndpointType, handover: vip.LeaseHandover,
-		failoverTimeout: vip.FailoverTimeout.Or(defaultFailoverTimeout), approvals: map[string]string{},
+		failoverTimeout: vip.FailoverTimeout.Or(stored.DefaultFailoverTimeout), approvals: map[string]string{},
 	}
 	if vip.ReleaseAfter != "" {
 		s.releaseAfter = new(vip.ReleaseAfter.Or(0))

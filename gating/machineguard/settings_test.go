@@ -1,6 +1,7 @@
 package machineguard
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -42,4 +43,12 @@ func TestGuardOutlastsTheLossOfItsPolicy(t *testing.T) {
 			g.Expect(s.mode).To(Equal(tc.want))
 		})
 	}
+}
+
+func TestGuardOutlastsAnInvalidSelector(t *testing.T) {
+	g, w := NewWithT(t), newWorld()
+	w.policy.Spec.ClusterSelector.MatchLabels = map[string]v1alpha1.LabelValue{strings.Repeat("a", 254) + "/key": "value"}
+	s, err := readSettings(t.Context(), w.client(g), &w.cluster, w.a)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(s.mode).To(Equal(v1alpha1.ModeEnforce))
 }

@@ -2,12 +2,17 @@ package stored
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 )
 
 const defaultEtcdMaxUsedPercent = 90
+
+// DefaultFailoverTimeout is that of the Machine guard.
+const DefaultFailoverTimeout = time.Minute
 
 // LocalHazard ends the name of a hazard that a namespace defines under a floor which enforces that check.
 const LocalHazard = ".local"
@@ -22,8 +27,8 @@ func (o *Objects) Settings() v1alpha1.UpgradePolicySpec {
 		return spec
 	}
 	c := &spec.Checks
-	for i, floor := range o.FloorsEnforcing(v1alpha1.CheckVIP) {
-		c.VIP = stricterVIP(c.VIP, floor.Spec.Require.Checks.VIP, i == 0)
+	if enforcing := o.FloorsEnforcing(v1alpha1.CheckVIP); len(enforcing) > 0 {
+		c.VIP = stricterVIP(c.VIP, enforcing)
 	}
 	for _, floor := range o.FloorsEnforcing(v1alpha1.CheckDatastore) {
 		c.Datastore = stricterDatastore(c.Datastore, floor.Spec.Require.Checks.Datastore)
@@ -69,15 +74,29 @@ func agreed[T comparable](sofar, floor []T, first bool) []T {
 	return slices.DeleteFunc(slices.Clone(sofar), func(item T) bool { return !slices.Contains(floor, item) })
 }
 
-func stricterVIP(own, floor v1alpha1.VIPCheck, first bool) v1alpha1.VIPCheck {
-	own.Mode = v1alpha1.ModeEnforce
-	if first {
-		own.EndpointType = ""
+// stricterVIP satisfies every floor, whatever their order.
+func stricterVIP(own v1alpha1.VIPCheck, floors []*v1alpha1.FleetPolicy) v1alpha1.VIPCheck {
+	own.Mode, own.EndpointType = v1alpha1.ModeEnforce, ""
+	types, guarded := map[v1alpha1.EndpointType]bool{}, false
+	for _, policy := range floors {
+		floor := policy.Spec.Require.Checks.VIP
+		// A floor that asks for the guard and names no type needs it to be found out.
+		if floor.EndpointType != "" || floor.GuardMachines {
+			types[floor.EndpointType], own.EndpointType = true, floor.EndpointType
+		}
+		if !floor.GuardMachines {
+			continue
+		}
+		if !guarded || floor.ReleaseAfter.Or(math.MaxInt64) > own.ReleaseAfter.Or(math.MaxInt64) {
+			own.ReleaseAfter = floor.ReleaseAfter
+		}
+		if !guarded || floor.FailoverTimeout.Or(DefaultFailoverTimeout) > own.FailoverTimeout.Or(DefaultFailoverTimeout) {
+			own.FailoverTimeout = floor.FailoverTimeout
+		}
+		guarded, own.GuardMachines, own.LeaseHandover = true, true, own.LeaseHandover || floor.LeaseHandover
 	}
-	own.EndpointType = cmp.Or(own.EndpointType, floor.EndpointType)
-	if floor.GuardMachines {
-		own.GuardMachines, own.ReleaseAfter, own.FailoverTimeout = true, floor.ReleaseAfter, floor.FailoverTimeout
-		own.LeaseHandover = own.LeaseHandover || floor.LeaseHandover
+	if len(types) > 1 {
+		own.EndpointType = ""
 	}
 	return own
 }

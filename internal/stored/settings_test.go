@@ -35,3 +35,30 @@ func TestNamespaceCannotBlindAFloorsCheck(t *testing.T) {
 	}))
 	g.Expect(o.Policy.Spec.Checks.Hazards.Define[0].Name).To(BeEquivalentTo("cgroup-v1"), "the cache's policy is not changed")
 }
+
+func TestNoFloorLiftsAnothersGuard(t *testing.T) {
+	type vip = v1alpha1.VIPCheck
+	guard := func(releaseAfter, failover v1alpha1.Duration) vip {
+		return vip{GuardMachines: true, ReleaseAfter: releaseAfter, FailoverTimeout: failover}
+	}
+	balancer := vip{EndpointType: v1alpha1.EndpointLoadBalancer}
+	for name, tc := range map[string]struct{ one, other, want vip }{
+		"a hold without end":          {guard("", ""), guard("10m", ""), guard("", "")},
+		"the longer hold":             {guard("1h", ""), guard("10m", ""), guard("1h", "")},
+		"the longer failover":         {guard("", "5m"), guard("", ""), guard("", "5m")},
+		"or the default":              {guard("", "5s"), guard("", ""), guard("", "")},
+		"a floor without the guard":   {guard("10m", "5s"), vip{}, guard("10m", "5s")},
+		"a type that blinds a guard":  {guard("", ""), balancer, guard("", "")},
+		"types that differ":           {vip{EndpointType: v1alpha1.EndpointKubeVIP}, balancer, vip{}},
+		"a floor that leaves it open": {vip{}, balancer, balancer},
+	} {
+		for _, order := range [][]vip{{tc.one, tc.other}, {tc.other, tc.one}} {
+			o := &Objects{Cluster: &clusterv1.Cluster{}}
+			for _, required := range order {
+				o.Fleets = append(o.Fleets, &v1alpha1.FleetPolicy{Spec: v1alpha1.FleetPolicySpec{Require: &v1alpha1.Requirements{Checks: v1alpha1.Checks{VIP: required}}}})
+			}
+			tc.want.Mode = v1alpha1.ModeEnforce
+			NewWithT(t).Expect(o.Settings().Checks.VIP).To(Equal(tc.want), name)
+		}
+	}
+}
