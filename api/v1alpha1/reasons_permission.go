@@ -48,7 +48,7 @@ const (
 	// Remedy: Run `kubectl lockkeeper resume`, or override `halt`.
 	ReasonHalted = "Halted"
 	// ReasonRepairFirst means that the workers catch up despite a halt, because one awaits repair and Cluster API repairs none until
-	// they have. This only warns. On a control plane Machine, it means that this was let go so that another can be replaced.
+	// they have. This only warns. On a Machine, it means that this was let go so that another can be replaced.
 	// Remedy: To stop them, pause the Cluster.
 	ReasonRepairFirst = "RepairFirst"
 	// ReasonWaivedForPatch means that the policy does without this demand in an upgrade within one minor version.

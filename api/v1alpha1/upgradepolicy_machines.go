@@ -11,6 +11,10 @@ const CheckMachines CheckName = "machines"
 // MachinesHookAnnotation is the pre-drain hook by which a Machine waits at the gate between Machines.
 const MachinesHookAnnotation = "pre-drain.delete.hook.machine.cluster.x-k8s.io/lockkeeper-machines"
 
+// HeldInRolloutAnnotation marks a Machine that has waited at that gate as outdated. It keeps its place in the line
+// even if the rollout is taken back.
+const HeldInRolloutAnnotation = "lockkeeper.cluster.x-k8s.io/held-in-rollout"
+
 // The conditions of the gate between Machines.
 const (
 	// SafeToDrainCondition on a Machine that is being deleted says why it waits, or why it was let go.

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
@@ -140,9 +141,8 @@ func (m *machineGate) decide(ctx context.Context, s departure.Situation) (time.D
 	}
 	decisions, needsEvidence := m.judge(ctx, &s)
 	if needsEvidence {
-		var err error
-		if s.Evidence, err = m.gates.machineEvidence(ctx, client.ObjectKeyFromObject(cached.Cluster)); err != nil || ctx.Err() != nil {
-			return 0, err
+		if s.Evidence = m.gates.machineEvidence(ctx, client.ObjectKeyFromObject(cached.Cluster)); ctx.Err() != nil {
+			return 0, nil //nolint:nilerr // What a shutdown interrupted is not evidence.
 		}
 		s.Now = m.gates.now()
 		decisions, _ = departure.Decide(s)
@@ -184,6 +184,9 @@ func (m *machineGate) apply(ctx context.Context, s departure.Situation, decision
 		if d.Releases() {
 			errs = append(errs, m.release(ctx, s.Objects, d))
 			continue
+		}
+		if d.InRollout && !metav1.HasAnnotation(d.Machine.ObjectMeta, v1alpha1.HeldInRolloutAnnotation) {
+			errs = append(errs, m.hooks.Annotate(ctx, d.Machine, map[string]*string{v1alpha1.HeldInRolloutAnnotation: new("")}))
 		}
 		last := conditions.Get(d.Machine, v1alpha1.SafeToDrainCondition)
 		if d.Fault && (last == nil || last.Reason != d.Condition.Reason) {

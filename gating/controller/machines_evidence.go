@@ -12,6 +12,7 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/departure"
+	"github.com/lockkeeper-capi/lockkeeper/gating/internal/finding"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/orders"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/progress"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/verdict"
@@ -44,10 +45,11 @@ func (e *evaluation) shareAddons(began time.Time) {
 }
 
 // machineEvidence runs the custom checks of stage BetweenMachines, and reports on the addons. It never returns nil.
-func (r *gateReconciler) machineEvidence(ctx context.Context, key client.ObjectKey) ([]check.Report, error) {
+func (r *gateReconciler) machineEvidence(ctx context.Context, key client.ObjectKey) []check.Report {
 	o, err := r.inventory.Read(ctx, key, inventory.Cached)
 	if err != nil {
-		return nil, err
+		// The Machines that need no evidence still go, and the others say why they wait.
+		return []check.Report{{Check: v1alpha1.CheckAll, Findings: finding.Only(check.Unobserved("the Cluster's addons and checks", err))}}
 	}
 	// The times that evidence has to follow are rounded up.
 	select {
@@ -79,7 +81,7 @@ func (r *gateReconciler) machineEvidence(ctx context.Context, key client.ObjectK
 	e.explainUnreachable(reports)
 	// If the wait is in vain, the report says so.
 	_ = wait.PollUntilContextTimeout(ctx, observationPoll, check.Timeout+e.workload.Allowance(), true, observed)
-	return append(reports, addonEvidence(o, r.memory.recall(key).addons, asked)), nil
+	return append(reports, addonEvidence(o, r.memory.recall(key).addons, asked))
 }
 
 func addonEvidence(o *stored.Objects, seen *addonObservation, asked time.Time) check.Report {

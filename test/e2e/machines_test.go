@@ -96,6 +96,7 @@ func TestGateBetweenMachines(t *testing.T) {
 	g.Expect(cluster.HoldWorkers(ctx)).To(Succeed())
 	g.Expect(cluster.EditWorkers(ctx, rollAllAtOnce)).To(Succeed())
 	g.Eventually(ctx, cluster.HeldDrains).Should(ConsistOf(heldByCeph, queued, queued))
+	g.Expect(cluster.Machines(ctx)).To(ContainElement(HaveField("Annotations", HaveKey(v1alpha1.HeldInRolloutAnnotation))))
 	nodes := &corev1.NodeList{}
 	g.Expect(cluster.Workload.Client.List(ctx, nodes)).To(Succeed())
 	g.Expect(nodes.Items).To(HaveEach(HaveField("Spec.Unschedulable", false)))

@@ -43,6 +43,8 @@ type Decision struct {
 	// Fault means that the hold will not end by itself. NotBefore, if set, is when time alone will end it.
 	Fault     bool
 	NotBefore time.Time
+	// InRollout means that it is held as outdated, and not merely because its owner cannot be read.
+	InRollout bool
 }
 
 // Releases reports whether the Machine is let go.
@@ -148,7 +150,7 @@ func (j *judge) conclude(machine *clusterv1.Machine, view *stored.Objects, findi
 		main, cluster := findings[0], j.Objects.Cluster
 		// The Machine may itself be why a check fails, as when a bad image is rolled back.
 		override := fmt.Sprintf(" To let it go regardless, run: kubectl lockkeeper override %s -n %s --machine %s --reason ...", cluster.Name, cluster.Namespace, machine.Name)
-		d := Decision{Machine: machine, Fault: main.Result != v1alpha1.ResultWaiting, Condition: metav1.Condition{
+		d := Decision{Machine: machine, Fault: main.Result != v1alpha1.ResultWaiting, InRollout: j.unreadOwner(machine) == nil, Condition: metav1.Condition{
 			Type: v1alpha1.SafeToDrainCondition, Status: metav1.ConditionFalse, Reason: main.Reason,
 			Message: verdict.Message(findings, verdict.MaxMessage-len(override)) + override,
 		}}
@@ -177,6 +179,8 @@ func (j *judge) conclude(machine *clusterv1.Machine, view *stored.Objects, findi
 		return j.release(machine, v1alpha1.ReasonAudited, "It would have been held by "+verdict.Describe(audited[0], verdict.MaxMessage/2))
 	case dead(machine, j.Now):
 		return j.release(machine, v1alpha1.ReasonPassed, "Its Node is dead, so it waits for no check")
+	case slices.ContainsFunc(findings, func(c v1alpha1.CheckStatus) bool { return c.Reason == v1alpha1.ReasonRepairFirst }):
+		return j.release(machine, v1alpha1.ReasonRepairFirst, "The Cluster is halted, but a worker awaits a repair that Cluster API makes only once the workers have caught up")
 	default:
 		return j.release(machine, v1alpha1.ReasonPassed, "Nothing is in the way of its drain")
 	}

@@ -204,6 +204,16 @@ func TestDecide(t *testing.T) {
 			w.set("a1", SafeToDrainCondition, metav1.ConditionFalse, "Degraded", 0)
 			w.set("a2", SafeToDrainCondition, metav1.ConditionFalse, ReasonAnotherMachineFirst, 0)
 		}}, "a1 Degraded, a2 AnotherMachineFirst"},
+		"and then cannot be read for a moment": {[]edit{deleting("a1", "a2"), cephFails, func(w *world) {
+			w.Sets[0].Annotations[clusterv1.RevisionAnnotation] = "3"
+			for _, name := range []string{"a1", "a2"} {
+				w.machine(name).Annotations[HeldInRolloutAnnotation] = ""
+				w.set(name, SafeToDrainCondition, metav1.ConditionUnknown, ReasonObservationFailed, 0)
+			}
+		}}, "a1 Degraded, a2 AnotherMachineFirst"},
+		"evidence that cannot be read": {[]edit{awaitsRepair("a2"), deleting("a1"), func(w *world) {
+			w.Evidence = []check.Report{{Check: CheckAll, Findings: []check.Finding{check.Unobserved("addons", errors.New("forbidden"))}}}
+		}}, "a1 ObservationFailed"},
 		"scale-in delays a rollout":        {[]edit{deleting("a1", "a3")}, "a3 goes NotARollout, a1 AnotherMachineFirst"},
 		"scale to zero":                    {[]edit{a1, cephFails, func(w *world) { *w.Deployments[0].Spec.Replicas = 0 }}, "a1 goes NotARollout"},
 		"a deleted owner":                  {[]edit{a1, cephFails, func(w *world) { w.Deployments = nil }}, "a1 goes NotARollout"},

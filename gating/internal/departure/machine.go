@@ -53,6 +53,10 @@ func remediated(machine *clusterv1.Machine) bool {
 // heldInRollout reports whether the gate has held a Machine as outdated. Taking the rollout back makes it up to date
 // again, yet its deletion stands, and all that wait would be drained at once.
 func heldInRollout(machine *clusterv1.Machine) bool {
+	if metav1.HasAnnotation(machine.ObjectMeta, v1alpha1.HeldInRolloutAnnotation) {
+		return true
+	}
+	// An earlier release of Lockkeeper left only this.
 	c := conditions.Get(machine, v1alpha1.SafeToDrainCondition)
 	unjudged := []string{v1alpha1.ReasonObservationFailed, v1alpha1.ReasonOutOfScope}
 	return c != nil && c.Status != metav1.ConditionTrue && !slices.Contains(unjudged, c.Reason)

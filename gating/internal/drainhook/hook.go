@@ -45,7 +45,10 @@ func VIP() Hook {
 
 // Machines is the hook of the gate between Machines.
 func Machines() Hook {
-	return Hook{Annotation: v1alpha1.MachinesHookAnnotation, MachineCondition: v1alpha1.SafeToDrainCondition, ClusterCondition: v1alpha1.MachineLeavingCondition}
+	return Hook{
+		Annotation: v1alpha1.MachinesHookAnnotation, Notes: []string{v1alpha1.HeldInRolloutAnnotation},
+		MachineCondition: v1alpha1.SafeToDrainCondition, ClusterCondition: v1alpha1.MachineLeavingCondition,
+	}
 }
 
 // On reports whether a Machine has the hook.
