@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,8 +18,10 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/finding"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/orders"
+	"github.com/lockkeeper-capi/lockkeeper/internal/crdschema"
 	"github.com/lockkeeper-capi/lockkeeper/internal/inventory"
 	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
+	"github.com/lockkeeper-capi/lockkeeper/internal/text"
 )
 
 // +kubebuilder:rbac:groups=lockkeeper.cluster.x-k8s.io,resources=upgradepreviews,verbs=get;list;watch;delete
@@ -44,6 +47,9 @@ func (r preflightReconciler) readPreview(ctx context.Context, live *clusterv1.Cl
 	p := &previewed{cluster: live.DeepCopy(), configMaps: map[string]*corev1.ConfigMap{}}
 	decoder := serializer.NewCodecFactory(r.client.Scheme()).UniversalDeserializer()
 	for i, raw := range preview.Spec.Objects {
+		if err := validPreviewed(ctx, raw.Raw); err != nil {
+			return nil, fmt.Errorf("%w: spec.objects[%d]: %w", errUnusablePreview, i, err)
+		}
 		decoded, _, err := decoder.Decode(raw.Raw, nil, nil)
 		if object, ok := decoded.(client.Object); err != nil || !ok || !p.add(object, preview) {
 			return nil, fmt.Errorf("%w: spec.objects[%d] is not a HelmAddon, ObservedAddon, UpgradePolicy, ConfigMap or Cluster in the version that Lockkeeper reads", errUnusablePreview, i)
@@ -54,6 +60,21 @@ func (r preflightReconciler) readPreview(ctx context.Context, live *clusterv1.Cl
 		return nil, fmt.Errorf("%w: a move to a ClusterClass of another namespace cannot be previewed", errUnusablePreview)
 	}
 	return p, nil
+}
+
+// validPreviewed holds an object to its CRD, which the API server does not do for one that is embedded.
+// The schema's limits are all that bounds the work of a policy's checks and actions.
+func validPreviewed(ctx context.Context, data []byte) error {
+	var object unstructured.Unstructured
+	if err := object.UnmarshalJSON(data); err != nil {
+		return err
+	}
+	if schema := crdschema.Of(object.GetKind()); schema != nil {
+		if mistakes, _ := schema.Validate(ctx, object.Object); len(mistakes) > 0 {
+			return errors.New(text.Line(mistakes[0].Field+": "+mistakes[0].Message, maxNote))
+		}
+	}
+	return nil
 }
 
 func (p *previewed) add(object client.Object, preview v1alpha1.UpgradePreview) bool {
@@ -85,17 +106,15 @@ func (r preflightReconciler) applyPreview(ctx context.Context, live *stored.Obje
 	if err != nil {
 		return nil, err
 	}
-	var policies v1alpha1.UpgradePolicyList
-	var fleets v1alpha1.FleetPolicyList
-	if err := errors.Join(r.client.List(ctx, &policies, client.InNamespace(live.Cluster.Namespace)), r.client.List(ctx, &fleets)); err != nil {
+	var all selecting
+	here := client.InNamespace(live.Cluster.Namespace)
+	if err := errors.Join(r.client.List(ctx, &all.policies, here), r.client.List(ctx, &all.fleets), r.client.List(ctx, &all.halts, here), r.client.List(ctx, &all.fleetHalts)); err != nil {
 		return nil, err
 	}
-	// With other labels, the Cluster may be selected by any addon of its namespace.
-	applied, err := inventory.Addons(ctx, r.client, live.Cluster.Namespace)
-	if err != nil {
+	if all.addons, err = inventory.Addons(ctx, r.client, live.Cluster.Namespace); err != nil {
 		return nil, err
 	}
-	objects := p.over(live, applied, policies.Items, fleets.Items)
+	objects := p.over(live, all)
 	d.preview = &addons.Preview{ConfigMaps: p.configMaps, Applied: live.Addons}
 	// An edit that comes together with a version waits for its stage.
 	d.editsFirst = objects.Target() == live.Target()
@@ -113,18 +132,28 @@ func (r preflightReconciler) applyPreview(ctx context.Context, live *stored.Obje
 	return objects, nil
 }
 
-func (p *previewed) over(live *stored.Objects, all []*v1alpha1.HelmAddon, policies []v1alpha1.UpgradePolicy, fleets []v1alpha1.FleetPolicy) *stored.Objects {
+// selecting is all that could select a Cluster, if it had other labels.
+type selecting struct {
+	addons     []*v1alpha1.HelmAddon
+	policies   v1alpha1.UpgradePolicyList
+	fleets     v1alpha1.FleetPolicyList
+	halts      v1alpha1.HaltList
+	fleetHalts v1alpha1.FleetHaltList
+}
+
+func (p *previewed) over(live *stored.Objects, all selecting) *stored.Objects {
 	o := *live
 	o.Cluster = p.cluster
-	o.SetAddons(append(slices.DeleteFunc(all, func(applied *v1alpha1.HelmAddon) bool {
+	o.SetAddons(append(slices.DeleteFunc(all.addons, func(applied *v1alpha1.HelmAddon) bool {
 		return slices.ContainsFunc(p.addons, func(edited *v1alpha1.HelmAddon) bool {
 			return edited.Name == applied.Name && edited.AddonKind() == applied.AddonKind()
 		})
 	}), p.addons...))
-	o.Policy = stored.SelectPolicy(o.Cluster, append(slices.DeleteFunc(policies, func(applied v1alpha1.UpgradePolicy) bool {
+	o.Policy = stored.SelectPolicy(o.Cluster, append(slices.DeleteFunc(all.policies.Items, func(applied v1alpha1.UpgradePolicy) bool {
 		return slices.ContainsFunc(p.policies, func(edited v1alpha1.UpgradePolicy) bool { return edited.Name == applied.Name })
 	}), p.policies...))
-	o.SetFleets(fleets)
+	o.SetFleets(all.fleets.Items)
+	o.SetHalts(all.halts.Items, all.fleetHalts.Items)
 	return &o
 }
 

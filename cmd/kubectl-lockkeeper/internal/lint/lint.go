@@ -21,6 +21,7 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/cmd/kubectl-lockkeeper/internal/terminal"
 	"github.com/lockkeeper-capi/lockkeeper/gating"
 	"github.com/lockkeeper-capi/lockkeeper/gating/custom"
+	"github.com/lockkeeper-capi/lockkeeper/internal/crdschema"
 )
 
 // Report is the output of lint.
@@ -132,22 +133,26 @@ func ours(d manifest.Document) bool {
 		return true
 	}
 	foreignGroup := grouped && !strings.HasSuffix(group, "cluster.x-k8s.io")
-	return schemas()[d.Kind] != nil && !foreignGroup
+	return crdschema.Of(d.Kind) != nil && !foreignGroup
 }
 
 func check(ctx context.Context, d manifest.Document) []mistake {
 	if want := v1alpha1.GroupVersion.String(); d.APIVersion != want {
 		return []mistake{{"apiVersion", fmt.Sprintf("must be %s, not %q", want, d.APIVersion)}}
 	}
-	schema := schemas()[d.Kind]
+	schema := crdschema.Of(d.Kind)
 	if schema == nil {
-		return []mistake{{"kind", fmt.Sprintf("must be one of %s, not %q", strings.Join(slices.Sorted(maps.Keys(schemas())), ", "), d.Kind)}}
+		return []mistake{{"kind", fmt.Sprintf("must be one of %s, not %q", strings.Join(crdschema.Kinds(), ", "), d.Kind)}}
 	}
 	var object map[string]any
 	if err := kjson.Unmarshal(d.JSON, &object); err != nil {
 		return []mistake{{"", err.Error()}}
 	}
-	mistakes, sound := schema.validate(ctx, object)
+	var mistakes []mistake
+	refused, sound := schema.Validate(ctx, object)
+	for _, m := range refused {
+		mistakes = append(mistakes, mistake{m.Field, m.Message})
+	}
 	for _, field := range d.Repeats() {
 		mistakes = append(mistakes, mistake{field, "given more than once, and only the last would count"})
 	}

@@ -1,9 +1,11 @@
-package lint
+// Package crdschema validates objects against Lockkeeper's CRDs without an API server.
+package crdschema
 
 import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -27,8 +29,11 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/internal/text"
 )
 
-// schema validates one kind with the API server's own code, in the API server's order.
-type schema struct {
+// Mistake is a fault of one field.
+type Mistake struct{ Field, Message string }
+
+// Schema validates one kind with the API server's own code, in the API server's order.
+type Schema struct {
 	namespaced bool
 	structure  *structural.Structural
 	openAPI    validation.SchemaValidator
@@ -37,7 +42,7 @@ type schema struct {
 }
 
 // schemas are by kind. They are built in, so only a bug can keep them from loading.
-var schemas = sync.OnceValue(func() map[string]*schema {
+var schemas = sync.OnceValue(func() map[string]*Schema {
 	loaded, err := loadSchemas()
 	if err != nil {
 		panic(err)
@@ -45,12 +50,18 @@ var schemas = sync.OnceValue(func() map[string]*schema {
 	return loaded
 })
 
-func loadSchemas() (map[string]*schema, error) {
+// Of returns the schema of a kind, or nil if it is not one of Lockkeeper's.
+func Of(kind string) *Schema { return schemas()[kind] }
+
+// Kinds returns those that have a schema, in order.
+func Kinds() []string { return slices.Sorted(maps.Keys(schemas())) }
+
+func loadSchemas() (map[string]*Schema, error) {
 	files, err := fs.Glob(crd.Files, "bases/*.yaml")
 	if err != nil {
 		return nil, err
 	}
-	schemas := map[string]*schema{}
+	schemas := map[string]*Schema{}
 	for _, file := range files {
 		data, err := crd.Files.ReadFile(file)
 		if err != nil {
@@ -67,13 +78,13 @@ func loadSchemas() (map[string]*schema, error) {
 	return schemas, nil
 }
 
-func newSchema(definition *apiextensionsv1.CustomResourceDefinition) (*schema, error) {
+func newSchema(definition *apiextensionsv1.CustomResourceDefinition) (*Schema, error) {
 	var props apiextensions.JSONSchemaProps
 	err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(definition.Spec.Versions[0].Schema.OpenAPIV3Schema, &props, nil)
 	if err != nil {
 		return nil, err
 	}
-	s := &schema{namespaced: definition.Spec.Scope == apiextensionsv1.NamespaceScoped}
+	s := &Schema{namespaced: definition.Spec.Scope == apiextensionsv1.NamespaceScoped}
 	if s.structure, err = structural.NewStructural(&props); err != nil {
 		return nil, err
 	}
@@ -82,15 +93,15 @@ func newSchema(definition *apiextensionsv1.CustomResourceDefinition) (*schema, e
 	return s, err
 }
 
-// validate prunes and defaults the object in place. sound means that it has the shape that further checks rely on.
-func (s *schema) validate(ctx context.Context, object map[string]any) (mistakes []mistake, sound bool) {
+// Validate prunes and defaults the object in place. sound means that it has the shape that further checks rely on.
+func (s *Schema) Validate(ctx context.Context, object map[string]any) (mistakes []Mistake, sound bool) {
 	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
-		return []mistake{{"metadata", strings.TrimPrefix(err.Error(), "json: ")}}, false
+		return []Mistake{{"metadata", strings.TrimPrefix(err.Error(), "json: ")}}, false
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	for _, path := range unknown {
-		mistakes = append(mistakes, mistake{path, "unknown field"})
+		mistakes = append(mistakes, Mistake{path, "unknown field"})
 	}
 	// A create drops the status once it is decoded, so an object that was saved from a cluster is not judged by it.
 	delete(object, "status")
@@ -118,7 +129,7 @@ func (s *schema) validate(ctx context.Context, object map[string]any) (mistakes 
 	return mistakes, sound
 }
 
-func (s *schema) validateMetadata(metadata *metav1.ObjectMeta, object map[string]any) field.ErrorList {
+func (s *Schema) validateMetadata(metadata *metav1.ObjectMeta, object map[string]any) field.ErrorList {
 	if metadata == nil {
 		metadata = &metav1.ObjectMeta{}
 	}
@@ -136,25 +147,25 @@ func (s *schema) validateMetadata(metadata *metav1.ObjectMeta, object map[string
 }
 
 // reword drops what the API server's wording repeats, and adds the cure for YAML's best-known trap.
-func reword(err *field.Error) mistake {
+func reword(err *field.Error) Mistake {
 	path := strings.TrimPrefix(err.Field, "<nil>")
 	if _, rest, found := strings.Cut(err.Detail, " in body "); found {
 		err.Detail = rest
 	}
 	switch value := err.BadValue.(type) {
 	case map[string]any, []any:
-		return mistake{path, err.Detail}
+		return Mistake{path, err.Detail}
 	case string:
 		// A pipeline's log is no place for the credentials in a URL.
 		if strings.Contains(value, "://") && text.Stable(value) != value {
-			return mistake{path, err.Detail}
+			return Mistake{path, err.Detail}
 		}
 	}
 	if err.Type != field.ErrorTypeTypeInvalid {
-		return mistake{path, err.ErrorBody()}
+		return Mistake{path, err.ErrorBody()}
 	}
 	if strings.HasPrefix(err.Detail, "must be of type string") && !slices.Contains([]any{"object", "array", "null"}, err.BadValue) {
-		return mistake{path, fmt.Sprintf("must be a string, and YAML reads this as %v: put it in quotes", err.BadValue)}
+		return Mistake{path, fmt.Sprintf("must be a string, and YAML reads this as %v: put it in quotes", err.BadValue)}
 	}
-	return mistake{path, err.Detail}
+	return Mistake{path, err.Detail}
 }
