@@ -130,6 +130,7 @@ type Engine struct {
 	publisher    client.Writer
 	observable   []string
 	installation string
+	settings     string
 	charts       *source.Fetcher
 	rules        *readiness.Compiler
 	workers      *worker.Pool
@@ -153,12 +154,16 @@ func NewEngine(options Options) (*Engine, error) {
 		clusters: map[client.ObjectKey]*clusterMemory{}, releaseKinds: lru.New(rememberedReleases),
 	}
 	e.helm = helm.NewClient(e.workers, concurrency)
+	e.settings = digest(options.ObservableNamespaces, options.AllowedHosts, options.Mirrors, limits)
 	var err error
 	if e.charts, err = source.New(source.Options{Parser: e.helm, AllowedHosts: options.AllowedHosts, Mirrors: options.Mirrors, CacheBytes: options.CacheBytes}); err != nil {
 		return nil, err
 	}
 	return e, nil
 }
+
+// Settings is a digest of the options that can decide whether a plan has obstacles.
+func (e *Engine) Settings() string { return e.settings }
 
 // Start blocks until ctx ends, and then until the jobs that are changing a release have ended or run out of time.
 func (e *Engine) Start(ctx context.Context) error {

@@ -77,4 +77,23 @@ type NextMinor struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=100
 	Findings []CheckStatus `json:"findings,omitempty"`
+
+	// plan stands for the addon plan, if that had no obstacle. Its warnings are among the findings.
+	// +optional
+	Plan *PlanRecord `json:"plan,omitempty"`
+}
+
+// PlanRecord lets later tries, also those of another leader, go on from an addon plan without fetching a chart.
+type PlanRecord struct {
+	// inputs is a digest of all that the plan was made from.
+	Inputs string `json:"inputs"`
+
+	// madeAt is when the charts were rendered. After a day they are rendered again.
+	MadeAt metav1.Time `json:"madeAt"`
+
+	// definedKinds are those whose CRDs the addons would apply on the way.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=500
+	DefinedKinds []metav1.GroupVersionKind `json:"definedKinds,omitempty"`
 }

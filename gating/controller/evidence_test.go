@@ -85,6 +85,7 @@ func TestVerdictIsBoundToAllThatItRead(t *testing.T) {
 		"it is from the future":   {func(r *rig) { r.wait(-time.Minute) }, false},
 		"a label":                 {func(r *rig) { r.objects.Cluster.Labels = map[string]string{"cni": "other"} }, false},
 		"an annotation":           {func(r *rig) { r.objects.Cluster.Annotations["mtu"] = "9000" }, false},
+		"another signing key":     {func(r *rig) { r.objects.ChartRevisions = []string{"2"} }, false},
 		"another object":          {func(r *rig) { r.objects.OtherRevisions = []string{"2"} }, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -3,19 +3,14 @@ package controller
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/external"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -29,7 +24,6 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/internal/metrics"
 	"github.com/lockkeeper-capi/lockkeeper/internal/registration"
 	"github.com/lockkeeper-capi/lockkeeper/internal/requeue"
-	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 	"github.com/lockkeeper-capi/lockkeeper/internal/workload"
 )
 
@@ -97,7 +91,7 @@ func SetupGates(ctx context.Context, mgr ctrl.Manager, options GateOptions) erro
 	if options.ReadinessInterval > 0 {
 		r.standing = &schedule{interval: options.ReadinessInterval, entries: map[client.ObjectKey]*scheduled{}}
 		r.memory.forCluster = append(r.memory.forCluster, r.standing.forget)
-		errs = append(errs, setupStanding(mgr, r, options.ReadinessChecks))
+		errs = append(errs, setupStanding(mgr, r, options))
 	}
 	if options.ExtensionConfig != "" {
 		r.protection = &protection{gates: r, name: options.ExtensionConfig}
@@ -128,21 +122,4 @@ func newGateReconciler(ctx context.Context, mgr ctrl.Manager, options GateOption
 		}
 	}
 	return r, pool
-}
-
-// controlPlaneWatcher watches a provider's kind from the first time that a Cluster uses it.
-func controlPlaneWatcher(mgr ctrl.Manager, controlPlanes cache.Cache, gates controller.Controller) func(context.Context, *stored.ControlPlane) error {
-	tracker := &external.ObjectTracker{Controller: gates, Cache: controlPlanes, Scheme: mgr.GetScheme(), PredicateLogger: new(mgr.GetLogger())}
-	changed := onUpdate(func(before, after *unstructured.Unstructured) bool {
-		a, errA := stored.DecodeControlPlane(before)
-		b, errB := stored.DecodeControlPlane(after)
-		// A migration that is asked of a TenantControlPlane shows on its owner only as a loss of readiness.
-		wasReady, _, _ := unstructured.NestedBool(before.Object, "status", "ready")
-		isReady, _, _ := unstructured.NestedBool(after.Object, "status", "ready")
-		return errA != nil || errB != nil || before.GetGeneration() != after.GetGeneration() || !slices.Equal(a.Reported, b.Reported) || wasReady != isReady
-	})
-	return func(ctx context.Context, controlPlane *stored.ControlPlane) error {
-		toOwner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &clusterv1.Cluster{})
-		return tracker.Watch(ctrl.LoggerFrom(ctx), controlPlane.Object, toOwner, changed)
-	}
 }

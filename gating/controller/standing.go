@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +21,7 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/finding"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/progress"
+	"github.com/lockkeeper-capi/lockkeeper/gating/internal/verdict"
 	"github.com/lockkeeper-capi/lockkeeper/internal/inventory"
 	"github.com/lockkeeper-capi/lockkeeper/internal/requeue"
 	"github.com/lockkeeper-capi/lockkeeper/internal/stage"
@@ -31,20 +31,18 @@ import (
 
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusterclasses,verbs=list;watch
 
-const (
-	standingAtOnce = 4
-	// planLasts is how long a plan stands although a chart, or the cluster's APIs, may have changed.
-	planLasts = 24 * time.Hour
-)
+const standingAtOnce = 4
 
 // standingReconciler tries each Cluster's next minor version as a dry run that nobody has asked for. It writes nothing.
 type standingReconciler struct {
 	*gateReconciler
 	// ownChecks share no observation with the gates' checks, so that no gate opens on one of theirs.
 	ownChecks []check.Check
+	// settings are those of the addon engine.
+	settings string
 }
 
-func setupStanding(mgr ctrl.Manager, gates *gateReconciler, checks []check.Check) error {
+func setupStanding(mgr ctrl.Manager, gates *gateReconciler, options GateOptions) error {
 	classEdited := handler.Funcs{UpdateFunc: func(ctx context.Context, e ctrlevent.UpdateEvent, _ queue) {
 		ofClass := func(c *clusterv1.Cluster) bool { return c.GetClassKey() == client.ObjectKeyFromObject(e.ObjectNew) }
 		for _, request := range gates.clustersWhere(ctx, metav1.NamespaceAll, ofClass) {
@@ -55,7 +53,7 @@ func setupStanding(mgr ctrl.Manager, gates *gateReconciler, checks []check.Check
 		WithOptions(controller.Options{MaxConcurrentReconciles: standingAtOnce}).
 		WatchesRawSource(source.Func(gates.standing.start)).
 		WatchesMetadata(&clusterv1.ClusterClass{}, classEdited, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Complete(standingReconciler{gates, checks})
+		Complete(standingReconciler{gates, options.ReadinessChecks, options.Addons.Settings()})
 }
 
 func (r standingReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -98,7 +96,7 @@ func (r standingReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	return ctrl.Result{}, nil
 }
 
-// try replaces the answer and the plan that are kept.
+// try replaces the answer that is kept.
 func (r standingReconciler) try(ctx context.Context, live *stored.Objects, kept *scheduled) error {
 	way, refusal := upgradeplan.ToNextMinor(ctx, r.live, live)
 	if errors.Is(refusal, upgradeplan.ErrClassUnread) {
@@ -107,10 +105,9 @@ func (r standingReconciler) try(ctx context.Context, live *stored.Objects, kept 
 	began, objects := r.now(), asIfUpgrading(live, way.Target())
 	request := stage.BeforeFirstStep(live.ControlPlane.Version, way.Target(), way.Steps, way.WorkerSteps)
 	e := r.newEvaluation(ctx, objects, progress.Of(objects), &request)
-	e.checks, e.dryRun = r.ownChecks, &dryRun{unasked: true}
-	if r.now().Sub(kept.plannedAt) < planLasts {
-		e.dryRun.plan = kept.plan
-	}
+	inputs := planInputs(live, request, r.settings)
+	recalled := recallPlan(kept.answer, objects, inputs, began)
+	e.checks, e.dryRun = r.ownChecks, &dryRun{unasked: true, plan: recalled}
 	if kept.answer != nil {
 		// With these on record a finding keeps its date, and its grace runs out.
 		objects.Gate.Status.Verdict, objects.Gate.Status.Checks = &v1alpha1.Verdict{Request: request}, kept.answer.Findings
@@ -121,17 +118,23 @@ func (r standingReconciler) try(ctx context.Context, live *stored.Objects, kept 
 	}
 	e.rehearse(ctx)
 
-	if plan := e.dryRun.plan; plan != kept.plan && len(plan.Obstacles) == 0 {
-		kept.plan, kept.plannedAt = plan, r.now()
-	}
-	kept.answer = &v1alpha1.NextMinor{
+	answer := &v1alpha1.NextMinor{
 		FromVersion: request.FromVersion, Version: way.Target(),
 		Findings: slices.DeleteFunc(e.findings(), func(c v1alpha1.CheckStatus) bool { return c.Result == v1alpha1.ResultPassed }),
 	}
+	switch {
+	// A full list of findings may have lost some of the plan's warnings.
+	case len(objects.Addons) == 0 || len(answer.Findings) == verdict.MaxFindings:
+	case recalled != nil:
+		answer.Plan = kept.answer.Plan
+	default:
+		answer.Plan = recordPlan(e.dryRun.plan, inputs, began)
+	}
 	// Only admission needs these, and they cost a write for each try.
 	if live.GatedWithoutClass() {
-		kept.answer.TriedAt, kept.answer.Inputs = new(metav1.NewTime(began).Rfc3339Copy()), live.ReadinessInputs()
+		answer.TriedAt, answer.Inputs = new(metav1.NewTime(began).Rfc3339Copy()), live.ReadinessInputs()
 	}
+	kept.answer = answer
 	return nil
 }
 

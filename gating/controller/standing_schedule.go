@@ -12,7 +12,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/lockkeeper-capi/lockkeeper/addons"
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/progress"
 	"github.com/lockkeeper-capi/lockkeeper/internal/requeue"
@@ -36,9 +35,6 @@ type scheduled struct {
 	// due is when to try next, and changedAt when the oldest change that has not been tried was seen.
 	due, changedAt time.Time
 	answer         *v1alpha1.NextMinor
-	// plan is kept if it had no obstacle, so that no chart is fetched or rendered while nothing changes.
-	plan      *addons.Plan
-	plannedAt time.Time
 	// stop ends the try that is under way.
 	stop context.CancelFunc
 }
@@ -93,7 +89,7 @@ func (s *schedule) changed(key client.ObjectKey, now time.Time) {
 }
 
 func (s *schedule) changedLocked(key client.ObjectKey, entry *scheduled, now time.Time) {
-	if entry.plan = nil; entry.changedAt.IsZero() {
+	if entry.changedAt.IsZero() {
 		entry.changedAt = now
 	}
 	s.planLocked(key, entry, requeue.ReadinessAfterChange(entry.changedAt, now))
@@ -140,7 +136,6 @@ func (s *schedule) end(key client.ObjectKey, result *scheduled, next time.Time) 
 		return
 	}
 	if entry.answer, entry.stop = result.answer, nil; entry.changedAt.IsZero() {
-		entry.plan, entry.plannedAt = result.plan, result.plannedAt
 		s.planLocked(key, entry, next)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/lockkeeper-capi/lockkeeper/addons"
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/progress"
 )
@@ -25,7 +24,7 @@ func TestReadinessSchedule(t *testing.T) {
 		return kept, ctx
 	}
 	end := func(kept *scheduled) {
-		kept.answer, kept.plan = &v1alpha1.NextMinor{FromVersion: v31}, &addons.Plan{}
+		kept.answer = &v1alpha1.NextMinor{FromVersion: v31}
 		s.end(r.key(), kept, now.Add(time.Hour))
 	}
 
@@ -36,14 +35,13 @@ func TestReadinessSchedule(t *testing.T) {
 	kept, _ = begin(30 * time.Minute)
 	r.Expect(kept).To(BeNil(), "nothing has changed")
 	kept, _ = begin(30 * time.Minute)
-	r.Expect(kept.plan).NotTo(BeNil(), "so no chart is rendered again")
+	r.Expect(kept.answer).NotTo(BeNil(), "the next try goes on from it")
 
 	r.addAddon("cni", beforeStep)
 	consult()
 	end(kept)
 	kept, ctx := begin(5 * time.Second)
 	r.Expect(kept).NotTo(BeNil(), "an input changed during the last try")
-	r.Expect(kept.plan).To(BeNil())
 
 	o.Cluster.Spec.Topology.Version = v32
 	r.Expect(consult()).To(BeNil())

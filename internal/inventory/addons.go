@@ -74,6 +74,11 @@ func (r *Reader) addons(ctx context.Context, state *stored.Objects) error {
 		if state.ValueRevisions[addon.Name], err = r.revisions(ctx, stored.ValueReferences(addon, client.ObjectKeyFromObject(state.Cluster))); err != nil {
 			return err
 		}
+		revisions, err := r.revisions(ctx, stored.ChartReferences(addon))
+		if err != nil {
+			return err
+		}
+		state.ChartRevisions = append(state.ChartRevisions, revisions...)
 	}
 	return nil
 }

@@ -178,9 +178,7 @@ func (r *Reader) inputs(ctx context.Context, state *stored.Objects, withInfrastr
 	if err := r.addons(ctx, state); err != nil {
 		return err
 	}
-	if err := r.otherRevisions(ctx, state, withInfrastructure); err != nil {
-		return err
-	}
+	r.otherRevisions(ctx, state, withInfrastructure)
 	return r.definitions(ctx, state)
 }
 

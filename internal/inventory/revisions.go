@@ -2,26 +2,19 @@ package inventory
 
 import (
 	"context"
+	"slices"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 )
 
-// otherRevisions binds a verdict to what the addons read besides their own spec and values. The infrastructure
+// otherRevisions binds a verdict to the objects that values templates read. The infrastructure
 // object is in no cache, so it is read only if asked for.
-func (r *Reader) otherRevisions(ctx context.Context, state *stored.Objects, withInfrastructure bool) error {
-	templated := false
-	for _, addon := range state.Addons {
-		templated = templated || addon.Spec.ValuesTemplate != ""
-		revisions, err := r.revisions(ctx, stored.ChartReferences(addon))
-		if err != nil {
-			return err
-		}
-		state.OtherRevisions = append(state.OtherRevisions, revisions...)
-	}
-	if !templated {
-		return nil
+func (r *Reader) otherRevisions(ctx context.Context, state *stored.Objects, withInfrastructure bool) {
+	if !slices.ContainsFunc(state.Addons, func(addon *v1alpha1.HelmAddon) bool { return addon.Spec.ValuesTemplate != "" }) {
+		return
 	}
 	if state.ControlPlane != nil {
 		state.OtherRevisions = append(state.OtherRevisions, stored.RevisionOf(state.ControlPlane.Object))
@@ -36,5 +29,4 @@ func (r *Reader) otherRevisions(ctx context.Context, state *stored.Objects, with
 		}
 		state.OtherRevisions = append(state.OtherRevisions, revision)
 	}
-	return nil
 }

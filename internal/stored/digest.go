@@ -32,14 +32,30 @@ func (o *Objects) Inputs() string {
 	return digest(content, 12)
 }
 
-// AddonInputs is a digest of the addons and their values' sources. The addon engine itself compares what their templates give.
+// AddonInputs is a digest of the addons, their values' sources and their charts' Secrets.
+// The addon engine itself compares what their templates give.
 func (o *Objects) AddonInputs() string {
 	return digest(o.appendAddons(nil), 12)
+}
+
+// PlanInputs is a digest of what decides how the addons render for the Cluster, and of how their releases stand.
+func (o *Objects) PlanInputs() string {
+	content := o.appendAddons(fmt.Appendf(nil, "%s%q|", RevisionOf(o.Cluster), o.OtherRevisions))
+	if o.ControlPlane != nil {
+		content = fmt.Appendf(content, "%s/%d|", o.ControlPlane.Version, o.ControlPlane.Object.GetGeneration())
+	}
+	for _, a := range o.Gate.Status.Addons {
+		content = fmt.Appendf(content, "%s/%s/%s/%d/%q;", a.Name, a.State, a.Reason, a.Revision, a.RunningVersion)
+	}
+	return digest(content, 12)
 }
 
 func (o *Objects) appendAddons(content []byte) []byte {
 	for _, a := range o.Addons {
 		content = fmt.Appendf(content, "%s/%d/%q%q;", a.UID, a.Generation, a.Annotations[v1alpha1.RetryAnnotation], o.ValueRevisions[a.Name])
+	}
+	for _, revision := range o.ChartRevisions {
+		content = fmt.Appendf(content, "%q", revision)
 	}
 	return content
 }

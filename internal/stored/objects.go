@@ -36,6 +36,8 @@ type Objects struct {
 	Approvals []v1alpha1.GateApproval
 	// ValueRevisions has, by addon, the resource version of each of its ValueReferences.
 	ValueRevisions map[string][]string
+	// ChartRevisions are the resource versions of the addons' chart credentials and signing keys.
+	ChartRevisions []string
 	// Fleets are the FleetPolicies that select the Cluster, or whose selector is invalid, by name.
 	Fleets []*v1alpha1.FleetPolicy
 	// NamespaceLabels are those of the Cluster's namespace. They are read only if there is a FleetPolicy.
@@ -44,8 +46,7 @@ type Objects struct {
 	Halts []Halt
 	// At is when the objects were read. Decisions expire by it.
 	At time.Time
-	// OtherRevisions identify the content of what else the addons read: chart credentials, and the objects that a
-	// values template is given.
+	// OtherRevisions identify the content of the objects that a values template is given.
 	OtherRevisions []string
 	// Definitions are the CRDs of the addons and policies.
 	Definitions Definitions

@@ -116,6 +116,22 @@ func TestUnsignedChartIsRefused(t *testing.T) {
 	r.install(addon)
 	r.Expect(r.cluster.Upgrade(r.ctx, env.Versions[1])).To(Succeed())
 	r.Eventually(r.ctx, r.obstacles).Should(Equal(map[string]string{"later": v1alpha1.ReasonChartUnsigned}))
+
+	t.Log("a plan that has passed falls with its key, while something else holds")
+	file = s.pack("later", "1.2.0", "key")
+	env.Charts.AddRaw("later", "1.2.0", s.file(file))
+	env.Charts.AddProvenance("later", "1.2.0", s.file(file+".prov"))
+	r.create(upgradePolicy("holds", v1alpha1.UpgradePolicySpec{Checks: v1alpha1.Checks{Custom: []v1alpha1.CustomCheck{{
+		Name: "never", Stages: []v1alpha1.Hook{v1alpha1.BeforeClusterUpgrade}, CEL: &v1alpha1.CELCheck{APIVersion: "v1", Kind: "Namespace", Name: "default", Expression: "false"},
+	}}}}))
+	r.Eventually(r.ctx, r.cluster.Gate).Should(HaveField("Status.Policy", "holds"))
+	r.edit(addon, func() { addon.Spec.Versions[1].Version = "1.2.0" })
+	r.Eventually(r.ctx, r.cluster.Gate).Should(HaveField("Status.Checks", ContainElement(HaveField("Reason", v1alpha1.ReasonPlanPossible))))
+	keys := secretWith("later", nil)
+	keys.Namespace = env.Namespace
+	other, _ := s.newKeyring("other")
+	r.edit(keys, func() { keys.Data["key.gpg"] = []byte(other) })
+	r.Eventually(r.ctx, r.obstacles).Should(Equal(map[string]string{"later": v1alpha1.ReasonSignatureInvalid}))
 }
 
 func (s signer) provenance(registry *charts.Registry) {

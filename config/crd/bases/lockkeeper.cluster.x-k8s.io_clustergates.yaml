@@ -1420,6 +1420,45 @@ spec:
                     description: inputs is a digest of the policies and addons that
                       it was worked out for. It is kept along with triedAt.
                     type: string
+                  plan:
+                    description: plan stands for the addon plan, if that had no obstacle.
+                      Its warnings are among the findings.
+                    properties:
+                      definedKinds:
+                        description: definedKinds are those whose CRDs the addons
+                          would apply on the way.
+                        items:
+                          description: |-
+                            GroupVersionKind unambiguously identifies a kind.  It doesn't anonymously include GroupVersion
+                            to avoid automatic coercion.  It doesn't use a GroupVersion to avoid custom marshalling
+                          properties:
+                            group:
+                              type: string
+                            kind:
+                              type: string
+                            version:
+                              type: string
+                          required:
+                          - group
+                          - kind
+                          - version
+                          type: object
+                        maxItems: 500
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      inputs:
+                        description: inputs is a digest of all that the plan was made
+                          from.
+                        type: string
+                      madeAt:
+                        description: madeAt is when the charts were rendered. After
+                          a day they are rendered again.
+                        format: date-time
+                        type: string
+                    required:
+                    - inputs
+                    - madeAt
+                    type: object
                   triedAt:
                     description: triedAt is when it was worked out. It is kept only
                       for a Cluster that is gated without a ClusterClass.
