@@ -22,7 +22,7 @@ var targets = []struct {
 	beside []string
 }{
 	{"hook_p99_ratio", 1.5, []string{"hook_p99_ms", "hook_baseline_p99_ms"}},
-	{"resume_floor_ratio", 1.2, []string{"resume_median_s", "resume_floor_median_s", "resume_p95_s", "resume_long_median_s", "resume_baseline_median_s"}},
+	{"resume_floor_ratio", 1.2, []string{"resume_median_s", "resume_floor_median_s", "resume_floor_1ms_median_s", "resume_p95_s", "resume_long_median_s", "resume_baseline_median_s"}},
 	{"healthy_extra_calls", 0, []string{"healthy_passed_calls"}},
 	{"install_cpu_ratio", 0.33, []string{"install_cpu_s", "install_baseline_cpu_s"}},
 	{"chart_downloads", 1, nil},

@@ -2,7 +2,9 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,7 +23,7 @@ import (
 
 const (
 	// The namespaces, each named after the shard that serves it.
-	gated, rival = "gated", "rival"
+	gated, rival, distantRival = "gated", "rival", "distant"
 
 	rivalRetry = 10 * time.Second
 	// leastHold lets the hold settle into its rhythm of retries.
@@ -55,7 +57,7 @@ func (r *run) resume(ctx context.Context) (err error) {
 	}
 	defer f.close(&err)
 	n := r.Sizes.Samples
-	r.logf("  making %d Clusters", 5*n+r.Sizes.Others+1)
+	r.logf("  making %d Clusters", 6*n+r.Sizes.Others+1)
 	// One of the others takes the only slot, and keeps it.
 	clusters, err := f.provision(ctx, gated, 3*n+r.Sizes.Others+1, func(i int) bool { return i >= 3*n })
 	if err != nil {
@@ -65,12 +67,16 @@ func (r *run) resume(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	distant, err := f.provision(ctx, distantRival, n, func(int) bool { return false })
+	if err != nil {
+		return err
+	}
 	m, err := startManager(ctx, f.Sandbox, gated)
 	if err != nil {
 		return err
 	}
 	var retries sync.Map
-	if err := f.startRival(ctx, &retries); err != nil {
+	if err := errors.Join(f.startRival(ctx, rival, 0, &retries), f.startRival(ctx, distantRival, time.Millisecond, &retries)); err != nil {
 		return err
 	}
 	if err := f.addSlowAddons(ctx, clusters[n:2*n]); err != nil {
@@ -78,6 +84,9 @@ func (r *run) resume(ctx context.Context) (err error) {
 	}
 	r.logf("  queueing %d of them", r.Sizes.Others)
 	if err := f.queue(ctx, clusters[3*n:]); err != nil {
+		return err
+	}
+	if err := f.awaitClusterAPI(ctx); err != nil {
 		return err
 	}
 
@@ -111,6 +120,7 @@ func (r *run) resume(ctx context.Context) (err error) {
 		clusters []*clusterv1.Cluster
 	}{
 		{unavailable, clusters[:n]}, {rivalWith("resume_floor", time.Second), rivals[:n]}, {rivalWith("resume_baseline", rivalRetry), rivals[n:]},
+		{rivalWith("resume_floor_1ms", time.Second), distant},
 		{obstacle{key: "resume_addon", reason: v1alpha1.ReasonNotReady, clear: f.startPods}, clusters[n : 2*n]}, {long, clusters[2*n : 3*n]},
 	} {
 		if err := r.timeObstacle(ctx, f, timed.obstacle, timed.clusters); err != nil {
@@ -119,6 +129,26 @@ func (r *run) resume(ctx context.Context) (err error) {
 	}
 	r.record("resume_floor_ratio", r.report.Figures["resume_median_s"]/r.report.Figures["resume_floor_median_s"])
 	return nil
+}
+
+// awaitClusterAPI waits until it has stopped writing Clusters. While it works off the new ones, each request takes a second.
+func (r *rig) awaitClusterAPI(ctx context.Context) error {
+	var last []string
+	return until(ctx, "Cluster API to come to rest", func(ctx context.Context) error {
+		var clusters clusterv1.ClusterList
+		if err := errors.Join(sleep(ctx, 5*time.Second), r.Client.List(ctx, &clusters)); err != nil {
+			return err
+		}
+		before := last
+		last = nil
+		for _, cluster := range clusters.Items {
+			last = append(last, cluster.ResourceVersion)
+		}
+		if !slices.Equal(before, last) {
+			return errors.New("it still writes Clusters")
+		}
+		return nil
+	})
 }
 
 func (r *run) timeObstacle(ctx context.Context, f *rig, o obstacle, clusters []*clusterv1.Cluster) error {

@@ -17,12 +17,14 @@ import (
 
 	"github.com/lockkeeper-capi/lockkeeper/test/sandbox"
 	"github.com/lockkeeper-capi/lockkeeper/test/sandbox/process"
+	"github.com/lockkeeper-capi/lockkeeper/test/sandbox/servers"
 )
 
-// startRival registers a handler that holds a Cluster while retries has a duration under its name.
-func (r *rig) startRival(ctx context.Context, retries *sync.Map) error {
+// startRival registers a handler that holds a Cluster while retries has a duration under its name. With no
+// round trip Cluster API calls it directly.
+func (r *rig) startRival(ctx context.Context, shard string, roundTrip time.Duration, retries *sync.Map) error {
 	var port process.Port
-	dir := filepath.Join(r.Dir, rival)
+	dir := filepath.Join(r.Dir, shard)
 	_, err := r.CA.WriteServing(dir, rival)
 	if err := errors.Join(err, r.Ports.Reserve(&port)); err != nil {
 		return err
@@ -41,9 +43,18 @@ func (r *rig) startRival(ctx context.Context, retries *sync.Map) error {
 	}
 	// If it fails, discovery says so.
 	go func() { _ = s.Start(ctx) }()
-	config := &runtimev1.ExtensionConfig{ObjectMeta: metav1.ObjectMeta{Name: rival}, Spec: runtimev1.ExtensionConfigSpec{
+	if roundTrip > 0 {
+		network := &servers.Proxy{RoundTrip: roundTrip}
+		network.Switch(port)
+		r.OnStop(network.Cut)
+		if err := errors.Join(r.Ports.Reserve(&network.Port), network.Restore()); err != nil {
+			return err
+		}
+		port = network.Port
+	}
+	config := &runtimev1.ExtensionConfig{ObjectMeta: metav1.ObjectMeta{Name: shard}, Spec: runtimev1.ExtensionConfigSpec{
 		ClientConfig:      runtimev1.ClientConfig{URL: "https://" + port.Address(), CABundle: r.CA.CertPEM},
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{sandbox.ShardLabel: rival}},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{sandbox.ShardLabel: shard}},
 	}}
 	if err := r.Client.Create(ctx, config); err != nil {
 		return err
