@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -164,6 +165,7 @@ func testService(t *testing.T, backend *rest.Config) {
 	})
 	t.Run("kube-vip", func(t *testing.T) {
 		l := hosted(t, map[string]string{"kube-vip.io/vipHost": "host-1"})
+		l.create(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-public", Name: "plndr-svcs-lock"}})
 		l.renew("kube-system", "plndr-svcs-lock", "HOST-1.site.example", quickly)
 		l.eventually(ResultPassed, ReasonVIPHeld, "host-1 announces Service default/tenant through kube-vip")
 		l.renew("default", "kubevip-tenant", "host-2", quickly)

@@ -26,6 +26,8 @@ type File struct{ Path, Content string }
 const (
 	// maxWork is how many bytes of one node's commands and files are followed.
 	maxWork = 4 << 20
+	// maxConfiguration is how many of them are parsed, which takes some fifty times as much memory.
+	maxConfiguration = 512 << 10
 	// maxNesting is how many scripts may call each other.
 	maxNesting = 4
 )
@@ -44,6 +46,8 @@ type disk struct {
 	ran []string
 	// left is what remains of maxWork.
 	left int
+	// parsed counts towards maxConfiguration.
+	parsed int
 }
 
 func (b Bootstrap) disk() *disk {
@@ -62,6 +66,16 @@ func (d *disk) spend(text string) bool {
 	d.left -= len(text)
 	return d.left >= 0
 }
+
+// configuration returns a text that is to be parsed, or nothing once there has been too much.
+func (d *disk) configuration(text string) string {
+	if d.parsed += len(text); d.tooLarge() {
+		return ""
+	}
+	return text
+}
+
+func (d *disk) tooLarge() bool { return d.parsed > maxConfiguration }
 
 func (d *disk) run(script string, depth int) {
 	if depth > maxNesting || !d.spend(script) {

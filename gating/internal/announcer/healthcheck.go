@@ -41,17 +41,25 @@ type node struct {
 // maxScripts is how many scripts are judged for one node, and how many files are followed for each.
 const maxScripts = 16
 
+// harmless matches a command that always succeeds.
+const harmless = `(exit 0|true|:|(echo|logger)\b[^\n;|&]*)`
+
 var (
 	healthPath  = regexp.MustCompile(`/(healthz|readyz|livez)\b`)
 	blindPath   = regexp.MustCompile(`/(healthz|readyz|livez)(/(ping|log)\b|\?\S*exclude=etcd)`)
 	curl        = regexp.MustCompile(`\bcurl\b`)
-	heedsStatus = regexp.MustCompile(`\bcurl\b[^\n;|&]*\s(--fail|-[a-zA-Z]*f[a-zA-Z]*)\b|http_code|response_code|=\s*["']?ok\b`)
+	heedsStatus = regexp.MustCompile(`\bcurl\b[^\n;|&]*\s(--fail|-[a-zA-Z]*f[a-zA-Z]*)\b|=\s*["']?ok\b`)
+	// Printing the status changes no exit code. Something has to test it.
+	printsStatus = regexp.MustCompile(`http_code|response_code`)
+	compares     = regexp.MustCompile(`\b(test|grep|case|awk)\s|\[\s|\(\(`)
 	// A failure's body lists the checks that passed as "[+]ping ok", so a search for ok must match the whole line.
-	grepsStatus   = regexp.MustCompile(`\bgrep\b[^\n]*(\bOK\b|[^.\w]200\b|\^ok\b|\s(-[a-zA-Z]*x[a-zA-Z]*|--line-regexp)\s[^\n]*\bok\b)`)
-	localHost     = regexp.MustCompile(`localhost|127\.0\.0\.1\b|\[::1\]`)
-	urlHost       = regexp.MustCompile(`https?://(\[[^\]]+\]|[^\s:/"']+)`)
-	healthURL     = regexp.MustCompile(`:(\d+)/(healthz|readyz|livez)\b`)
-	endsWell      = regexp.MustCompile(`(\n|;|\|\|)\s*(exit 0|true|:|(echo|logger)\b[^\n;|&]*)[\s;"']*$`)
+	grepsStatus = regexp.MustCompile(`\bgrep\b[^\n]*(\bOK\b|[^.\w]200\b|\^ok\b|\s(-[a-zA-Z]*x[a-zA-Z]*|--line-regexp)\s[^\n]*\bok\b)`)
+	localHost   = regexp.MustCompile(`localhost|127\.0\.0\.1\b|\[::1\]`)
+	urlHost     = regexp.MustCompile(`https?://(\[[^\]]+\]|[^\s:/"']+)`)
+	healthURL   = regexp.MustCompile(`:(\d+)/(healthz|readyz|livez)\b`)
+	endsWell    = regexp.MustCompile(`(\n|;|\|\|)\s*` + harmless + `[\s;"']*$`)
+	// onlyReports is an if at the end of a script, none of whose branches can fail.
+	onlyReports   = regexp.MustCompile(`\bif\s[^\n;]*[;\s]+then\s+((else\s+)?` + harmless + `[;\n][;\s]*)+fi[\s;"']*$`)
 	exitsBadly    = regexp.MustCompile(`\b(exit|exec)\b[ \t]*([^0 \t]|$)`)
 	errExit       = regexp.MustCompile(`(\bset|(?m:^)#!\S+)[ \t]+(-[a-z]*e|-o errexit)`)
 	stopsService  = regexp.MustCompile(`systemctl\s+stop\s+keepalived`)
@@ -60,6 +68,8 @@ var (
 )
 
 func (n node) bestCheck(root, instance *statement) (best healthCheck) {
+	// Any tracked script without a weight takes the address from its node when it fails, however good the others are.
+	var fatal healthCheck
 	consider := func(check healthCheck) {
 		winsTie := check.quality == best.quality && check.weight == 0
 		if check.quality > best.quality || winsTie {
@@ -91,6 +101,9 @@ func (n node) bestCheck(root, instance *statement) (best healthCheck) {
 		if dropsWeighted && check.weight != 0 && check.weight != unknownNumber {
 			check.quality = checkDropped
 		}
+		if check.weight == 0 {
+			fatal.throughVIP, fatal.cannotRun = fatal.throughVIP || check.throughVIP, fatal.cannotRun || check.cannotRun
+		}
 		consider(check)
 	}
 	if instance.has("track_process") {
@@ -109,6 +122,7 @@ func (n node) bestCheck(root, instance *statement) (best healthCheck) {
 		}
 		consider(check)
 	}
+	best.throughVIP, best.cannotRun = best.throughVIP || fatal.throughVIP, best.cannotRun || fatal.cannotRun
 	return best
 }
 
@@ -145,8 +159,15 @@ func (n node) judgeScript(command string) healthCheck {
 // neverFails reports whether a script ends with a command that succeeds, and has no other way out.
 func neverFails(script string) bool {
 	text := shellComment.ReplaceAllString(script, "")
+	if exitsBadly.MatchString(text) || stopsService.MatchString(text) {
+		return false
+	}
+	// set -e spares the condition of an if.
+	if at := onlyReports.FindStringIndex(text); at != nil {
+		return !healthPath.MatchString(text[:at[0]]) || !errExit.MatchString(script)
+	}
 	ending := endsWell.FindStringSubmatch(text)
-	if ending == nil || exitsBadly.MatchString(text) || stopsService.MatchString(text) {
+	if ending == nil {
 		return false
 	}
 	// set -e spares a command that has an alternative.
@@ -171,7 +192,8 @@ func (n node) judgeText(text string) healthCheck {
 	switch {
 	case !healthPath.MatchString(n.withoutOtherPorts(blindPath.ReplaceAllString(text, ""))):
 		check.quality = checkShallow
-	case curl.MatchString(text) && !heedsStatus.MatchString(text) && !grepsStatus.MatchString(text):
+	case curl.MatchString(text) && !heedsStatus.MatchString(text) && !grepsStatus.MatchString(text) &&
+		(!printsStatus.MatchString(text) || !compares.MatchString(text)):
 		check.quality = checkIgnoresStatus
 	}
 	check.throughVIP = !localHost.MatchString(text) &&

@@ -15,6 +15,8 @@ type Keepalived struct {
 	Announces bool
 	// Balances means that a proxy on the holder spreads, or may spread, the endpoint's connections over several API servers.
 	Balances bool
+	// TooLarge means that the configuration was not read, and may have such an instance.
+	TooLarge bool
 
 	routerID, priority int
 	preempts           bool
@@ -37,6 +39,9 @@ func ParseKeepalived(bootstrap Bootstrap, vip Address) *Keepalived {
 		return k
 	}
 	root := readKeepalived(d, bootstrap.Commands)
+	if d.tooLarge() {
+		return &Keepalived{TooLarge: true}
+	}
 	if !root.has("vrrp_instance") {
 		return nil
 	}
@@ -45,6 +50,9 @@ func ParseKeepalived(bootstrap Bootstrap, vip Address) *Keepalived {
 		return &Keepalived{}
 	}
 	inFront := max(virtualServer(root, e), haproxy(d, e))
+	if d.tooLarge() {
+		return &Keepalived{TooLarge: true}
+	}
 	k := &Keepalived{
 		Announces: true,
 		Balances:  inFront > proxySingle,
@@ -70,7 +78,7 @@ func readKeepalived(d *disk, commands []string) *statement {
 			if !d.spend(file) || !matches {
 				return false
 			}
-			root.block = append(root.block, parseStatements(d.files[file]).block...)
+			root.block = append(root.block, parseStatements(d.configuration(d.files[file])).block...)
 			for _, match := range include.FindAllStringSubmatch(d.files[file], -1) {
 				if !path.IsAbs(match[1]) {
 					match[1] = path.Join(path.Dir(file), match[1])
@@ -89,7 +97,7 @@ func readKeepalived(d *disk, commands []string) *statement {
 	}
 	for _, text := range texts {
 		if strings.Contains(text, "vrrp_") || strings.Contains(text, "virtual_server") {
-			root.block = append(root.block, parseStatements(text).block...)
+			root.block = append(root.block, parseStatements(d.configuration(text)).block...)
 		}
 	}
 	return root
@@ -112,6 +120,8 @@ func instanceFor(root *statement, vip Address) (guess *statement) {
 	}
 	return guess
 }
+
+const unreadConfiguration = "its keepalived and haproxy configuration is larger than the limit of 512 KiB"
 
 const unrunnableCheck = "its keepalived health check is a script with Windows line endings, which cannot be run"
 
@@ -138,6 +148,8 @@ func (k *Keepalived) ProxyFallsShort() bool {
 
 func (k *Keepalived) checkObstacle() *Obstacle {
 	switch {
+	case k.TooLarge:
+		return Obstaclef(Unverified, unreadConfiguration)
 	case !k.Announces:
 		return Obstaclef(Unverified, "its bootstrap configuration has no vrrp_instance for the address that it holds")
 	case k.check.cannotRun:
@@ -163,6 +175,8 @@ func (k *Keepalived) checkObstacle() *Obstacle {
 // CannotSucceed returns why it could not take the address from holder, which may be nil, or nil.
 func (k *Keepalived) CannotSucceed(holder *Keepalived, vip Address) *Obstacle {
 	switch {
+	case k.TooLarge:
+		return Obstaclef(Unverified, unreadConfiguration)
 	// The nodes may know the address by another spelling, as behind NAT.
 	case !k.Announces && holder != nil && !holder.Announces:
 		return Obstaclef(Unverified, "its keepalived has no vrrp_instance for %s, nor has the holder's", vip)

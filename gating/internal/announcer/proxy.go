@@ -125,7 +125,7 @@ func haproxy(d *disk, e endpoint) (best proxy) {
 	var conf strings.Builder
 	for _, file := range d.paths() {
 		if path.Base(file) == "haproxy.cfg" || path.Dir(file) == "/etc/haproxy/conf.d" {
-			conf.WriteString(d.files[file] + "\n")
+			conf.WriteString(d.configuration(d.files[file]) + "\n")
 		}
 	}
 	sections, byName := parseHAProxy(conf.String())

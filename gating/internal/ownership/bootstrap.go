@@ -25,7 +25,13 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/announcer"
 )
 
-const maxFileSize = 256 << 10
+// These bound a bootstrap configuration's files as they are once decoded.
+const (
+	maxFileSize  = 256 << 10
+	maxFilesSize = 8 << 20
+)
+
+var errFilesTooLarge = errors.New("its files decode to more than the limit of 8 MiB")
 
 var announcerFile = regexp.MustCompile(`keepalived|haproxy`)
 
@@ -53,6 +59,7 @@ func (o *observation) readBootstrap(ctx context.Context, machine *clusterv1.Mach
 
 	out := &bootstrapConfig{version: machine.Spec.Version, clusterPort: int(o.Cluster.Spec.ClusterNetwork.APIServerPort)}
 	out.EndpointPort = int(o.Cluster.Spec.ControlPlaneEndpoint.Port)
+	total := 0
 	for _, file := range spec.files() {
 		content, unread := o.readFile(ctx, machine.Namespace, file)
 		if unread != nil {
@@ -60,6 +67,9 @@ func (o *observation) readBootstrap(ctx context.Context, machine *clusterv1.Mach
 		}
 		if file.Append {
 			content = contentOf(out.Files, file.Path) + content
+		}
+		if total += len(content); total > maxFilesSize {
+			return nil, &Unread{check.Ref(ref.Kind, machine.Namespace, ref.Name), errFilesTooLarge}
 		}
 		if content != "" {
 			out.Files = append(out.Files, announcer.File{Path: file.Path, Content: content})

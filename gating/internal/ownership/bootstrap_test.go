@@ -67,6 +67,21 @@ func TestAppendedFile(t *testing.T) {
 	g.Expect(contentOf(read.Files, "/f")).To(Equal("ab"))
 }
 
+func TestFilesAreBoundedTogether(t *testing.T) {
+	g, scheme := NewWithT(t), runtime.NewScheme()
+	g.Expect(bootstrapv1.AddToScheme(scheme)).To(Succeed())
+	config := &bootstrapv1.KubeadmConfig{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "joined"}}
+	config.Spec.Files = []bootstrapv1.File{{Path: "/f", Content: strings.Repeat("a", maxFileSize)}}
+	for range 100 {
+		config.Spec.Files = append(config.Spec.Files, bootstrapv1.File{Path: "/f", Content: "b", Append: new(true)})
+	}
+	machine := &clusterv1.Machine{ObjectMeta: config.ObjectMeta}
+	machine.Spec.Bootstrap.ConfigRef = clusterv1.ContractVersionedObjectReference{APIGroup: bootstrapv1.GroupVersion.Group, Kind: kubeadmConfig, Name: config.Name}
+	o := &observation{Input: Input{Cluster: &clusterv1.Cluster{}, Management: fake.NewClientBuilder().WithScheme(scheme).WithObjects(config).Build()}}
+	_, unread := o.readBootstrap(t.Context(), machine)
+	g.Expect(unread).To(HaveField("Err", MatchError(ContainSubstring("limit of 8 MiB"))))
+}
+
 func TestReadFile(t *testing.T) {
 	pack := func(text string) string {
 		var packed bytes.Buffer

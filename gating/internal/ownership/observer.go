@@ -253,7 +253,7 @@ func (o *observation) detect(ctx context.Context, connection *Connection) (*leas
 }
 
 func runsKeepalived(m *Member) bool {
-	configured := m.Keepalived != nil && m.Keepalived.Announces
+	configured := m.Keepalived != nil && (m.Keepalived.Announces || m.Keepalived.TooLarge)
 	return configured || m.KeepalivedReport != Unknown
 }
 

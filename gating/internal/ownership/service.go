@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -136,7 +137,10 @@ func (o *observation) readServiceLease(ctx context.Context, service *corev1.Serv
 		if len(leases.Items) == 0 {
 			continue
 		}
-		key := client.ObjectKeyFromObject(&leases.Items[0])
+		// An announcer that has moved to another namespace leaves its Lease behind.
+		key := client.ObjectKeyFromObject(new(slices.MaxFunc(leases.Items, func(a, b coordinationv1.Lease) int {
+			return ptr.Deref(a.Spec.RenewTime, metav1.MicroTime{}).Compare(ptr.Deref(b.Spec.RenewTime, metav1.MicroTime{}).Time)
+		})))
 		source.key, source.get = key, func(ctx context.Context) (*coordinationv1.Lease, error) {
 			lease := &coordinationv1.Lease{}
 			return lease, o.Management.Get(ctx, key, lease)
