@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -111,7 +112,16 @@ func (r *run) checkMachines(ctx context.Context) (findings []check.Finding) {
 			findings = append(findings, r.unread(templatesUnread, "the templates of "+g.object, err)...)
 			continue
 		}
-		findings = append(findings, r.judgeSettings(g.object, g.running, steps)...)
+		// It takes a read, and is seldom needed.
+		current := sync.OnceValue(func() []setting {
+			settings, err := g.currentSettings(ctx)
+			if err != nil {
+				findings = append(findings, r.unread(templatesUnread, "the templates of "+g.object, err)...)
+			}
+			return settings
+		})
+		refused := r.judgeSettings(g.object, g.running, steps, current)
+		findings = append(findings, refused...)
 		if g.controlPlane && r.Workload != nil {
 			findings = append(findings, r.checkEtcd(ctx, steps)...)
 		}

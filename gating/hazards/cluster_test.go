@@ -98,7 +98,7 @@ func TestCertificates(t *testing.T) {
 
 func TestNodes(t *testing.T) {
 	kubelets := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if version, answers := map[string]int{"old": 1, "new": 2}[strings.Split(r.URL.Path, "/")[4]]; answers {
+		if version, answers := map[string]int{"old": 1, "new": 2}[strings.Split(r.URL.Path, "/")[4][:3]]; answers {
 			fmt.Fprintf(w, "# TYPE %[1]s gauge\n%[1]s %[2]d\n", cgroupMetric, version)
 		} else {
 			w.WriteHeader(http.StatusBadGateway)
@@ -126,6 +126,20 @@ func TestNodes(t *testing.T) {
 			NewWithT(t).Expect(outline(r.checkNodes(t.Context(), groups))).To(Equal(tc.want))
 		})
 	}
+
+	t.Run("the last of many systems", func(t *testing.T) {
+		var nodes []client.Object
+		for i := range 40 {
+			nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("new-", i)}, Status: corev1.NodeStatus{
+				NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: "v1.34.0", KernelVersion: fmt.Sprint("6.", i)},
+				Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			}})
+		}
+		nodes[0].SetName("old")
+		r := runOn(nodes...)
+		r.Request.TargetVersion, r.Workload.REST = "v1.35.0", discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: kubelets.URL}).RESTClient()
+		NewWithT(t).Expect(outline(r.checkNodes(t.Context(), []group{{running: "v1.34.0"}}))).To(Equal("cgroup-v1 Warning"))
+	})
 }
 
 func TestReleases(t *testing.T) {

@@ -162,6 +162,18 @@ func (g group) configurations(ctx context.Context) (steps []configuration, err e
 	return steps, nil
 }
 
+// currentSettings returns those that the group's Machines are given now.
+func (g group) currentSettings(ctx context.Context) (_ []setting, err error) {
+	if g.live == nil {
+		if g.live, err = g.source.get(ctx, g.bootstrap); err != nil {
+			return nil, err
+		}
+	}
+	var c configuration
+	err = c.read(specOf(g.live), places[strings.TrimSuffix(g.live.GetKind(), "Template")], func(place, arg) bool { return true })
+	return c.settings, err
+}
+
 func specOf(object *unstructured.Unstructured) map[string]any {
 	path := []string{"spec"}
 	if strings.HasSuffix(object.GetKind(), "Template") {

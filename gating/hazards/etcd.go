@@ -40,7 +40,7 @@ func (c catalog) etcdOf(step configuration) string {
 
 // judgeEtcd follows etcd through the steps, from the version of its oldest member.
 func (c catalog) judgeEtcd(object, oldest string, steps []configuration) []check.Finding {
-	findings := c.refusedSettings(object, steps, func(step configuration, h v1alpha1.Hazard) (string, bool) {
+	findings := c.refusedSettings(object, steps, func(step configuration, h v1alpha1.Hazard, _ setting) (string, bool) {
 		since := kubeversion.Minor(c.defaultEtcd(string(h.Since)))
 		return since, h.Setting.Component == etcd && crosses(oldest, c.etcdOf(step), v1alpha1.MinorVersion(since))
 	})

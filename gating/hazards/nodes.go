@@ -21,8 +21,8 @@ import (
 
 const (
 	cgroupMetric = "kubelet_cgroup_version"
-	// maxSamples bounds the kubelets that are asked, and maxMetricsBytes what is read of each.
-	maxSamples      = 16
+	// samplesAtOnce bounds the kubelets that are asked together, and maxMetricsBytes what is read of each.
+	samplesAtOnce   = 16
 	maxMetricsBytes = 32 << 20
 )
 
@@ -50,10 +50,12 @@ func (r *run) checkNodes(ctx context.Context, groups []group) (findings []check.
 	}
 	samples := sampleNodes(nodes, r.Machines, groups)
 	if slices.ContainsFunc(ahead, func(h v1alpha1.Hazard) bool { return h.Node.CgroupVersion != 0 }) {
-		parallel.Map(samples[:min(len(samples), maxSamples)], func(s *sample) bool {
-			s.cgroupVersion, s.err = r.readCgroupVersion(ctx, s.node.Name)
-			return true
-		})
+		for batch := range slices.Chunk(samples, samplesAtOnce) {
+			parallel.Map(batch, func(s *sample) bool {
+				s.cgroupVersion, s.err = r.readCgroupVersion(ctx, s.node.Name)
+				return true
+			})
+		}
 	}
 	for _, s := range samples {
 		object := check.Ref("Node", "", s.node.Name)

@@ -59,24 +59,34 @@ func (s setting) describe(h *v1alpha1.SettingHazard) string {
 	return text
 }
 
-// judgeSettings finds what the components of a group, which runs a version now, would not start with at one of its steps.
-func (c catalog) judgeSettings(object, running string, steps []configuration) []check.Finding {
-	return c.refusedSettings(object, steps, func(step configuration, h v1alpha1.Hazard) (string, bool) {
-		return string(h.Since), h.Setting.Component != etcd && crosses(running, step.version, h.Since)
+// judgeSettings finds what the components of a group would not start with at one of its steps. The group runs a version
+// now, with the settings that current gives. If one of those has outlived its hazard, this build evidently takes it.
+func (c catalog) judgeSettings(object, running string, steps []configuration, current func() []setting) []check.Finding {
+	return c.refusedSettings(object, steps, func(step configuration, h v1alpha1.Hazard, s setting) (string, bool) {
+		since := string(h.Since)
+		if h.Setting.Component == etcd || kubeversion.Compare(step.version, since) < 0 {
+			return since, false
+		}
+		return since, kubeversion.Compare(running, since) < 0 || !slices.ContainsFunc(current(), func(live setting) bool {
+			return live.component == s.component && live.name == s.name && live.matches(h.Setting)
+		})
 	})
 }
 
 // refusedSettings reports each setting once. refuses says whether a hazard applies at a step, and from which version of the component.
-func (c catalog) refusedSettings(object string, steps []configuration, refuses func(configuration, v1alpha1.Hazard) (string, bool)) (findings []check.Finding) {
+func (c catalog) refusedSettings(object string, steps []configuration, refuses func(configuration, v1alpha1.Hazard, setting) (string, bool)) (findings []check.Finding) {
 	reported := map[setting]bool{}
 	for _, step := range steps {
 		for _, h := range c.hazards {
 			if h.Setting == nil {
 				continue
 			}
-			since, applies := refuses(step, h)
 			for _, s := range step.settings {
-				if !applies || reported[s] || !s.matches(h.Setting) {
+				if reported[s] || !s.matches(h.Setting) {
+					continue
+				}
+				since, applies := refuses(step, h, s)
+				if !applies {
 					continue
 				}
 				reported[s] = true

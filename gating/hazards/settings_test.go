@@ -55,15 +55,34 @@ func TestRemovedSettings(t *testing.T) {
 			}})
 			steps, err := group{controlPlane: true, live: objectOf(g, tc.kind, "spec: {"+tc.spec+"}"), steps: []string{tc.to}}.configurations(t.Context())
 			g.Expect(err).NotTo(HaveOccurred())
-			findings := c.judgeSettings("it", tc.from, steps)
+			unchanged := func() []setting { return steps[0].settings }
+			findings := c.judgeSettings("it", tc.from, steps, unchanged)
 			g.Expect(outline(findings)).To(Equal(tc.want))
 			for _, f := range findings {
 				g.Expect(f.Message).NotTo(ContainSubstring(secret))
 				g.Expect(f.Remedy).NotTo(BeEmpty())
 			}
 			steps[0].exact = false
-			g.Expect(outline(c.judgeSettings("it", tc.from, steps))).To(Equal(strings.ReplaceAll(tc.want, "Failed", "Warning")), "under an external patch")
+			g.Expect(outline(c.judgeSettings("it", tc.from, steps, unchanged))).To(Equal(strings.ReplaceAll(tc.want, "Failed", "Warning")), "under an external patch")
 		})
+	}
+}
+
+func TestRemovedSettingThatTheStepAdds(t *testing.T) {
+	g := NewWithT(t)
+	with := func(arg string) group {
+		return group{controlPlane: true, live: objectOf(g, "KamajiControlPlane", "spec: {apiServer: {extraArgs: ["+arg+"]}}"), steps: []string{"v1.34.0"}}
+	}
+	for _, tc := range []struct{ now, next, want string }{
+		{"--v=2", "--cloud-provider=external", "kube-apiserver-flag-cloud-provider Failed"},
+		{"--feature-gates=SidecarContainers=true", "--feature-gates=SidecarContainers=false", "gate-sidecarcontainers-false Failed"},
+		{"--cloud-provider=aws", "--cloud-provider=external", ""},
+	} {
+		current, err := with(tc.now).currentSettings(t.Context())
+		g.Expect(err).NotTo(HaveOccurred())
+		steps, err := with(tc.next).configurations(t.Context())
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(outline(builtin().judgeSettings("it", "v1.33.0", steps, func() []setting { return current }))).To(Equal(tc.want), tc.next)
 	}
 }
 
