@@ -17,13 +17,20 @@ type revision struct {
 	leg   leg
 	// before are the objects of the manifest that it replaces.
 	before []release.Object
+	// folderOnly means that Helm stores no revision, and only the crds folder is applied.
+	folderOnly bool
 	*helm.Rendering
 }
 
-// drops reports whether the revision deletes an object.
-func (r revision) drops(object release.Object) bool {
-	deletable := func(o release.Object) bool { return o.Is(object) && !o.Kept }
-	return slices.ContainsFunc(r.before, deletable) && !slices.ContainsFunc(r.Objects, object.Is)
+// drops reports whether the revision deletes the object of an objection.
+func (r revision) drops(objection release.Objection) bool {
+	same := func(o release.Object) bool {
+		if objection.ClusterWide {
+			o.Namespace = objection.Object.Namespace
+		}
+		return o.Is(objection.Object)
+	}
+	return slices.ContainsFunc(r.before, func(o release.Object) bool { return same(o) && !o.Kept }) && !slices.ContainsFunc(r.Objects, same)
 }
 
 // definition returns the revision's CRD for an object, or nil.
@@ -54,7 +61,9 @@ type outlook struct {
 // stands reports whether an objection that the cluster has now is sure to be there at the revision's stage.
 func (o outlook) stands(objection release.Objection) bool {
 	object := objection.Object
-	anyEarlier := func(test func(revision) bool) bool { return slices.ContainsFunc(o.earlier, test) }
+	anyEarlier := func(test func(revision) bool) bool {
+		return slices.ContainsFunc(o.earlier, func(r revision) bool { return !r.folderOnly && test(r) })
+	}
 	// An operator may change its CRDs when it starts, which no manifest shows.
 	byOperator := !scheme.Scheme.IsGroupRegistered(object.GVK.Group) && !release.IsCRD(object.GVK) &&
 		(o.needsObserved || anyEarlier(func(r revision) bool { return r.addon == o.addon || o.needs[r.addon.Name] }))
@@ -68,16 +77,17 @@ func (o outlook) stands(objection release.Objection) bool {
 	switch objection.Cause {
 	case release.Invalid, release.TooNew:
 		replaced := objection.Exists && (prepared || anyEarlier(dropsIt))
-		redefined := byOperator || redefines(o.revision, o.HasPreHook) || anyEarlier(func(r revision) bool { return redefines(r, len(r.Hooks) > 0) })
+		redefined := byOperator || redefines(o.revision, o.HasPreHook) ||
+			slices.ContainsFunc(o.earlier, func(r revision) bool { return redefines(r, len(r.Hooks) > 0 && !r.folderOnly) })
 		return !replaced && !redefined && (objection.Cause == release.Invalid || !o.newMinor)
 	case release.StoredVersion:
 		return !prepared
 	case release.Unserved:
-		return !byOperator && !o.served(object) && !anyEarlier(defines)
+		return !byOperator && !o.served(object) && !slices.ContainsFunc(o.earlier, defines)
 	case release.Denied:
-		return len(o.earlier) == 0
+		return !anyEarlier(func(revision) bool { return true })
 	case release.Foreign:
-		return !anyEarlier(func(r revision) bool { return o.needs[r.addon.Name] || r.drops(object) })
+		return !anyEarlier(func(r revision) bool { return o.needs[r.addon.Name] || r.drops(objection) })
 	default:
 		return false
 	}

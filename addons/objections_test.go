@@ -50,6 +50,15 @@ func TestWhichObjectionsHold(t *testing.T) {
 		"after an unrelated revision":    {job, release.Foreign, after(other, helm.Rendering{}), holds},
 		"after that of a dependency":     {job, release.Foreign, func(o *outlook) { after(other, helm.Rendering{})(o); o.needs = map[string]bool{"other": true} }, warns},
 		"after its owner drops it":       {job, release.Foreign, func(o *outlook) { after(other, helm.Rendering{})(o); o.earlier[0].before = []release.Object{job} }, warns},
+		"from another namespace": {job, release.Foreign, func(o *outlook) {
+			after(other, helm.Rendering{})(o)
+			o.earlier[0].before, o.Objections[0].ClusterWide = []release.Object{{GVK: job.GVK, Namespace: "theirs", Name: job.Name}}, true
+		}, warns},
+		"a CRD that only an edit of crds replaces": {dial, release.Invalid, func(o *outlook) {
+			after(other, helm.Rendering{Definitions: definesDial("v1")})(o)
+			o.earlier[0].folderOnly = true
+		}, warns},
+		"which changes no webhook":       {job, release.Denied, func(o *outlook) { after(other, helm.Rendering{})(o); o.earlier[0].folderOnly = true }, holds},
 		"a CRD that is not replaced":     {dial, release.Invalid, func(o *outlook) { o.Definitions = inFolder }, holds},
 		"unless a hook does that":        {dial, release.Invalid, func(o *outlook) { o.Definitions, o.HasPreHook, o.Objections[0].Exists = inFolder, true, false }, warns},
 		"another's that is not replaced": {dial, release.Invalid, after(other, helm.Rendering{Definitions: inFolder}), holds},

@@ -232,9 +232,8 @@ func (r *rehearsal) render(ctx context.Context, leg leg, move Move, archive *sou
 		fault := problemOf(err, v1alpha1.ReasonRenderFailed, want.values)
 		return problemf(fault.reason, "version %s on Kubernetes %s: %s", leg.entry.Version, leg.server, fault.message)
 	}
-	if rendering.Digest == trial.Unchanged && len(rendering.Objections) > 0 {
-		rendering.Objects = r.stored.Objects
-		r.note(leg, rendering)
+	if rendering.Digest == trial.Unchanged && newFolder {
+		r.made = append(r.made, revision{addon: r.addon, leg: leg, before: r.stored.Objects, folderOnly: true, Rendering: rendering})
 	}
 	if rendering.Digest != trial.Unchanged {
 		if !leg.moves {

@@ -45,6 +45,8 @@ func TestPlanTriesWhatTheStageWillDo(t *testing.T) {
 	all := []*v1alpha1.HelmAddon{
 		stale, replaced, random, narrowed,
 		r.nextChart("sound", nil, folder(dialCRDWith("sound", "field: {type: string, unheardOf: true}"))),
+		// Kubernetes 1.32 is the first that takes this rule.
+		r.nextChart("newer", nil, folder(dialCRDWith("newer", `field: {type: string, maxLength: 63, x-kubernetes-validations: [{rule: "!format.dns1123Label().validate(self).hasValue()"}]}`))),
 		r.nextChart("untyped", nil, folder(dialCRDWith("untyped", "field: {}"))),
 		r.nextChart("beside", nil, folder("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: Not_A_Name}")),
 		r.nextVersion("grabs", "", theirs),
@@ -77,7 +79,7 @@ func TestPlanTriesWhatTheStageWillDo(t *testing.T) {
 	for name, words := range map[string]string{"stale": "added", "untyped": "must not be empty", "beside": "Not_A_Name", "grabs": "theirs"} {
 		r.Eventually(r.cluster.Addon).WithArguments(r.ctx, name).Should(HaveField("Message", ContainSubstring(words)), name)
 	}
-	for _, name := range []string{"replaced", "sound"} {
+	for _, name := range []string{"replaced", "sound", "newer"} {
 		r.Eventually(r.cluster.Addon).WithArguments(r.ctx, name).Should(And(HaveField("RunningVersion", "2.0.1"), HaveField("State", v1alpha1.AddonReady)), name)
 	}
 }

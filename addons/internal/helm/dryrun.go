@@ -134,6 +134,7 @@ func (s *session) tryWrite(ctx context.Context, c client.Client, a attempt) *rel
 	live := &unstructured.Unstructured{}
 	live.SetGroupVersionKind(wanted.GroupVersionKind())
 	namespaced, err := c.IsObjectNamespaced(wanted)
+	objection.ClusterWide = err == nil && !namespaced
 	if wanted.SetNamespace(""); namespaced {
 		wanted.SetNamespace(objection.Object.Namespace)
 	}
@@ -204,6 +205,9 @@ func causeOf(err error, a attempt) release.ObjectionCause {
 		return release.Unanswered
 	case release.IsCRD(a.wanted.GroupVersionKind()) && says("status.storedVersions"):
 		return release.StoredVersion
+	// A later Kubernetes has more CEL functions.
+	case release.IsCRD(a.wanted.GroupVersionKind()) && says("undeclared reference"):
+		return release.TooNew
 	case says("unknown field") && hasOnlyKnownFields(a.wanted), apierrors.HasStatusCause(err, metav1.CauseTypeFieldValueNotSupported):
 		return release.TooNew
 	default:

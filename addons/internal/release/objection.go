@@ -8,6 +8,8 @@ type Objection struct {
 	Message string
 	// Exists means that the object would be updated.
 	Exists bool
+	// ClusterWide means that its namespace, which is the release's, says nothing.
+	ClusterWide bool
 }
 
 // ObjectionCause says what an Objection depends on, and so whether it will still stand at the addon's stage.

@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 	"io"
+	"slices"
+	"strings"
 	"sync"
 )
 
@@ -10,26 +12,39 @@ import (
 const (
 	smallBytes        = 1 << 20
 	largeAtOnce       = 6
-	largePerNamespace = 2
+	largePerHost      = 2
+	largePerNamespace = 4
 )
+
+// share bounds the large downloads that have something in common.
+type share struct {
+	key string
+	max int
+}
 
 // turns counts the large downloads.
 type turns struct {
-	mu          sync.Mutex
-	total       int
-	byNamespace map[string]int
+	mu      sync.Mutex
+	running map[share]int
 	// freed is closed, and replaced, when a turn ends.
 	freed chan struct{}
 }
 
-func newTurns() *turns { return &turns{byNamespace: map[string]int{}, freed: make(chan struct{})} }
+func newTurns() *turns { return &turns{running: map[share]int{}, freed: make(chan struct{})} }
 
 // turn is that of one chart's download. It is taken only once a response proves large, so that a server which
 // does not answer keeps no other waiting.
 type turn struct {
-	turns     *turns
-	namespace string
-	taken     bool
+	turns  *turns
+	shares []share
+	taken  bool
+}
+
+// of returns a turn that is not taken yet. Neither a slow repository nor one namespace can have them all.
+func (all *turns) of(namespace, repository string) *turn {
+	_, location, _ := strings.Cut(repository, "://")
+	host, _, _ := strings.Cut(location, "/")
+	return &turn{turns: all, shares: []share{{"", largeAtOnce}, {namespace, largePerNamespace}, {host, largePerHost}}}
 }
 
 // tryTake returns nil if it has the turn, and else a channel that says when to try again.
@@ -37,11 +52,12 @@ func (t *turn) tryTake() <-chan struct{} {
 	all := t.turns
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if all.total >= largeAtOnce || all.byNamespace[t.namespace] >= largePerNamespace {
+	if slices.ContainsFunc(t.shares, func(s share) bool { return all.running[s] >= s.max }) {
 		return all.freed
 	}
-	all.total++
-	all.byNamespace[t.namespace]++
+	for _, s := range t.shares {
+		all.running[s]++
+	}
 	t.taken = true
 	return nil
 }
@@ -66,9 +82,10 @@ func (t *turn) end() {
 	all := t.turns
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.total--
-	if all.byNamespace[t.namespace]--; all.byNamespace[t.namespace] == 0 {
-		delete(all.byNamespace, t.namespace)
+	for _, s := range t.shares {
+		if all.running[s]--; all.running[s] == 0 {
+			delete(all.running, s)
+		}
 	}
 	close(all.freed)
 	all.freed = make(chan struct{})

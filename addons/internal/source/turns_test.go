@@ -30,36 +30,43 @@ func (p *busyParser) CheckChart(ctx context.Context, data []byte) (chartfile.Met
 }
 
 func TestLargeDownloadsTakeTurns(t *testing.T) {
-	const versions = 15
-	g, server, parser := NewWithT(t), newRepository(t), &busyParser{free: make(chan struct{})}
+	g, parser := NewWithT(t), &busyParser{free: make(chan struct{})}
 	f, noise := must(New(Options{Parser: parser})), make([]byte, 2*smallBytes)
 	must(rand.Read(noise))
 	var fetches sync.WaitGroup
 	var fetched atomic.Int32
-	start := func(from, to int, namespace func(int) string) {
-		for i := from; i < to; i++ {
+	const each = 3
+	// start asks a new repository for so many large charts.
+	start := func(namespace string) fixture {
+		server := newRepository(t)
+		for i := range each {
 			version := fmt.Sprint("2.0.", i)
 			server.put("app", version, pack(charts.New("app", version, charts.WithFile("noise", noise))))
 			fetches.Go(func() {
-				if _, err := f.Fetch(t.Context(), server.ref(version), Credentials{Namespace: namespace(i)}); err == nil {
+				if _, err := f.Fetch(t.Context(), server.ref(version), Credentials{Namespace: namespace}); err == nil {
 					fetched.Add(1)
 				}
 			})
 		}
+		return server
 	}
 	settlesAt := func(n int) {
 		g.Eventually(parser.waiting.Load, "30s").Should(BeNumerically(">=", n))
 		g.Consistently(parser.waiting.Load, "300ms").Should(BeEquivalentTo(n))
 	}
 
-	start(0, 5, func(int) string { return "greedy" })
+	server := start("greedy")
+	settlesAt(largePerHost)
+	start("greedy")
+	start("greedy")
 	settlesAt(largePerNamespace)
-	start(5, versions, func(i int) string { return fmt.Sprint("team-", i) })
+	start("one")
+	start("another")
 	settlesAt(largeAtOnce)
 	g.Expect(f.Fetch(t.Context(), server.ref("1.0.0"), Credentials{Namespace: "greedy"})).Error().NotTo(HaveOccurred(), "a small one waits for none")
 
 	close(parser.free)
 	fetches.Wait()
-	g.Expect(fetched.Load()).To(BeEquivalentTo(versions))
-	g.Expect(f.large.byNamespace).To(BeEmpty())
+	g.Expect(fetched.Load()).To(BeEquivalentTo(5 * each))
+	g.Expect(f.large.running).To(BeEmpty())
 }
