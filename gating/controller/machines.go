@@ -141,7 +141,7 @@ func (m *machineGate) decide(ctx context.Context, s departure.Situation) (time.D
 	}
 	decisions, needsEvidence := m.judge(ctx, &s)
 	if needsEvidence {
-		if s.Evidence = m.gates.machineEvidence(ctx, client.ObjectKeyFromObject(cached.Cluster)); ctx.Err() != nil {
+		if s.Evidence = m.gates.machineEvidence(ctx, cached); ctx.Err() != nil {
 			return 0, nil //nolint:nilerr // What a shutdown interrupted is not evidence.
 		}
 		s.Now = m.gates.now()

@@ -12,7 +12,6 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/departure"
-	"github.com/lockkeeper-capi/lockkeeper/gating/internal/finding"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/orders"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/progress"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/verdict"
@@ -45,11 +44,11 @@ func (e *evaluation) shareAddons(began time.Time) {
 }
 
 // machineEvidence runs the custom checks of stage BetweenMachines, and reports on the addons. It never returns nil.
-func (r *gateReconciler) machineEvidence(ctx context.Context, key client.ObjectKey) []check.Report {
+func (r *gateReconciler) machineEvidence(ctx context.Context, position *stored.Objects) []check.Report {
+	key := client.ObjectKeyFromObject(position.Cluster)
 	o, err := r.inventory.Read(ctx, key, inventory.Cached)
 	if err != nil {
-		// The Machines that need no evidence still go, and the others say why they wait.
-		return []check.Report{{Check: v1alpha1.CheckAll, Findings: finding.Only(check.Unobserved("the Cluster's addons and checks", err))}}
+		return departure.Unobserved(position, err)
 	}
 	// The times that evidence has to follow are rounded up.
 	select {

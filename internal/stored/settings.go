@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 )
 
@@ -76,14 +78,10 @@ func agreed[T comparable](sofar, floor []T, first bool) []T {
 
 // stricterVIP satisfies every floor, whatever their order.
 func stricterVIP(own v1alpha1.VIPCheck, floors []*v1alpha1.FleetPolicy) v1alpha1.VIPCheck {
-	own.Mode, own.EndpointType = v1alpha1.ModeEnforce, ""
-	types, guarded := map[v1alpha1.EndpointType]bool{}, false
+	own.Mode, own.EndpointType = v1alpha1.ModeEnforce, agreedEndpointType(floors)
+	guarded := false
 	for _, policy := range floors {
 		floor := policy.Spec.Require.Checks.VIP
-		// A floor that asks for the guard and names no type needs it to be found out.
-		if floor.EndpointType != "" || floor.GuardMachines {
-			types[floor.EndpointType], own.EndpointType = true, floor.EndpointType
-		}
 		if !floor.GuardMachines {
 			continue
 		}
@@ -95,10 +93,29 @@ func stricterVIP(own v1alpha1.VIPCheck, floors []*v1alpha1.FleetPolicy) v1alpha1
 		}
 		guarded, own.GuardMachines, own.LeaseHandover = true, true, own.LeaseHandover || floor.LeaseHandover
 	}
-	if len(types) > 1 {
-		own.EndpointType = ""
-	}
 	return own
+}
+
+// agreedEndpointType prefers a type whose holder is looked for to one whose holder is not. It is empty, and so left to
+// be detected, if the floors disagree beyond that.
+func agreedEndpointType(floors []*v1alpha1.FleetPolicy) v1alpha1.EndpointType {
+	onMachines, others := sets.New[v1alpha1.EndpointType](), sets.New[v1alpha1.EndpointType]()
+	for _, policy := range floors {
+		switch floor := policy.Spec.Require.Checks.VIP; {
+		case floor.EndpointType == v1alpha1.EndpointKubeVIP, floor.EndpointType == v1alpha1.EndpointKeepalived:
+			onMachines.Insert(floor.EndpointType)
+		case floor.EndpointType != "", floor.GuardMachines:
+			others.Insert(floor.EndpointType)
+		}
+	}
+	stated := onMachines
+	if stated.Len() == 0 {
+		stated = others
+	}
+	if stated.Len() != 1 {
+		return ""
+	}
+	return stated.UnsortedList()[0]
 }
 
 func stricterDatastore(own, floor v1alpha1.DatastoreCheck) v1alpha1.DatastoreCheck {

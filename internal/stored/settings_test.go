@@ -41,6 +41,7 @@ func TestNoFloorLiftsAnothersGuard(t *testing.T) {
 	guard := func(releaseAfter, failover v1alpha1.Duration) vip {
 		return vip{GuardMachines: true, ReleaseAfter: releaseAfter, FailoverTimeout: failover}
 	}
+	keepalived, guardedKeepalived := vip{EndpointType: v1alpha1.EndpointKeepalived}, vip{EndpointType: v1alpha1.EndpointKeepalived, GuardMachines: true}
 	balancer := vip{EndpointType: v1alpha1.EndpointLoadBalancer}
 	for name, tc := range map[string]struct{ one, other, want vip }{
 		"a hold without end":          {guard("", ""), guard("10m", ""), guard("", "")},
@@ -49,7 +50,9 @@ func TestNoFloorLiftsAnothersGuard(t *testing.T) {
 		"or the default":              {guard("", "5s"), guard("", ""), guard("", "")},
 		"a floor without the guard":   {guard("10m", "5s"), vip{}, guard("10m", "5s")},
 		"a type that blinds a guard":  {guard("", ""), balancer, guard("", "")},
-		"types that differ":           {vip{EndpointType: v1alpha1.EndpointKubeVIP}, balancer, vip{}},
+		"types that differ":           {vip{EndpointType: v1alpha1.EndpointKubeVIP}, keepalived, vip{}},
+		"a type that a guard needs":   {guard("", ""), keepalived, guardedKeepalived},
+		"the type that sees more":     {keepalived, balancer, keepalived},
 		"a floor that leaves it open": {vip{}, balancer, balancer},
 	} {
 		for _, order := range [][]vip{{tc.one, tc.other}, {tc.other, tc.one}} {

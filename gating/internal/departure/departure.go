@@ -90,6 +90,17 @@ func Decide(s Situation) (decisions []Decision, needsEvidence bool) {
 	return decisions, false
 }
 
+// Unobserved stands for Evidence that cannot be read. It holds under every rule, since any might have found a fault.
+func Unobserved(o *stored.Objects, cause error) []check.Report {
+	unknown := check.Unobserved("the addons and checks of "+o.ClusterRef(), cause)
+	findings := []check.Finding{unknown}
+	for _, floor := range o.Floors() {
+		unknown.RequiredBy = floor.Name
+		findings = append(findings, unknown)
+	}
+	return []check.Report{{Check: v1alpha1.CheckAll, Findings: findings}}
+}
+
 // waiting puts the control plane first, whose provider repairs nothing while one of its Machines waits.
 func waiting(machines []clusterv1.Machine) (line []*clusterv1.Machine) {
 	for i := range machines {

@@ -169,6 +169,7 @@ func TestDecide(t *testing.T) {
 			w.deployment("b", 1).Status.Conditions = []metav1.Condition{{Type: clusterv1.RollingOutCondition, Status: rollingOut, LastTransitionTime: metav1.NewTime(w.Now.Add(-ago))}}
 		}
 	}
+	unread := func(w *world) { w.Evidence = Unobserved(w.Objects, errors.New("forbidden")) }
 	a1 := deleting("a1")
 	for name, tc := range map[string]struct {
 		edits []edit
@@ -211,9 +212,9 @@ func TestDecide(t *testing.T) {
 				w.set(name, SafeToDrainCondition, metav1.ConditionUnknown, ReasonObservationFailed, 0)
 			}
 		}}, "a1 Degraded, a2 AnotherMachineFirst"},
-		"evidence that cannot be read": {[]edit{awaitsRepair("a2"), deleting("a1"), func(w *world) {
-			w.Evidence = []check.Report{{Check: CheckAll, Findings: []check.Finding{check.Unobserved("addons", errors.New("forbidden"))}}}
-		}}, "a1 ObservationFailed"},
+		"evidence that cannot be read":     {[]edit{a1, unread}, "a1 ObservationFailed"},
+		"is no way around a floor":         {[]edit{a1, floor(Requirements{Machines: &MachineRule{}}), letGo("a1", "team"), unread}, "a1 ObservationFailed"},
+		"nor holds against its deciders":   {[]edit{a1, floor(Requirements{Machines: &MachineRule{}}), letGo("a1", "ana"), unread}, "a1 goes Overridden"},
 		"scale-in delays a rollout":        {[]edit{deleting("a1", "a3")}, "a3 goes NotARollout, a1 AnotherMachineFirst"},
 		"scale to zero":                    {[]edit{a1, cephFails, func(w *world) { *w.Deployments[0].Spec.Replicas = 0 }}, "a1 goes NotARollout"},
 		"a deleted owner":                  {[]edit{a1, cephFails, func(w *world) { w.Deployments = nil }}, "a1 goes NotARollout"},
