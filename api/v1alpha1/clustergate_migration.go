@@ -29,4 +29,42 @@ type MigrationRecord struct {
 	// exact means that no other key than those of lostKeys was lost.
 	// +optional
 	Exact bool `json:"exact,omitempty"`
+
+	// recreatedKeys are some objects that show the new store to have another cluster.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=3
+	RecreatedKeys []string `json:"recreatedKeys,omitempty"`
+
+	// revivedKeys are some deleted objects that the migration brought back.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=3
+	RevivedKeys []string `json:"revivedKeys,omitempty"`
+
+	// rolledBackKeys are some objects of which the new store has an older version.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=3
+	RolledBackKeys []string `json:"rolledBackKeys,omitempty"`
+
+	// earlierLosses are those of the migrations before this one that have been neither restored nor accepted.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=4
+	EarlierLosses []MigrationLoss `json:"earlierLosses,omitempty"`
+}
+
+// MigrationLoss is what a migration left behind in a store.
+type MigrationLoss struct {
+	// from is the DataStore that has the keys.
+	From string `json:"from"`
+
+	// to is the DataStore that they did not reach.
+	To string `json:"to"`
+
+	// lostKeys are without the tenant's prefix.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	LostKeys []string `json:"lostKeys"`
 }

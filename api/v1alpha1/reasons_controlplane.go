@@ -35,7 +35,8 @@ const (
 	ReasonControlPlaneDegraded = "ControlPlaneDegraded"
 	// ReasonControlPlaneRollingOut means that replicas are being added, removed or replaced. Before the control plane's step it
 	// is a Warning once `RollingOut` has lasted 30 minutes with enough replicas ready, because a corrected template arrives only
-	// with the version. Health conditions that are Unknown then do not hold either.
+	// with the version. Health conditions that are Unknown then do not hold either. For Kamaji the 30 minutes begin when its
+	// Deployment passes its progress deadline.
 	// Result: Waiting.
 	// Remedy: Wait, or look at the newest replica.
 	ReasonControlPlaneRollingOut = "ControlPlaneRollingOut"

@@ -166,7 +166,7 @@ func judgeCounters(f facts, object string, r provider.Replicas) []check.Finding 
 // awaitsTemplate reports whether a rollout has stalled with enough replicas serving.
 // A rollout to a bad template ends only with a new template, which Cluster API delivers together with the next version.
 func (f facts) awaitsTemplate(r provider.Replicas) bool {
-	rollout := cmp.Or(f.status.RolloutWhile(metav1.ConditionTrue, clusterv1.RollingOutCondition), f.traits.Rollout)
+	rollout := cmp.Or(f.status.RolloutWhile(metav1.ConditionTrue, clusterv1.RollingOutCondition), f.traits.Rollout, f.backend.Rollout)
 	return f.beforeStep && r.Rolling() && r.Serving() >= r.Wanted &&
 		rollout != nil && f.now.Sub(rollout.LastTransitionTime.Time) > stalledRollout
 }

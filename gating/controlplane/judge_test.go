@@ -145,6 +145,12 @@ func TestJudge(t *testing.T) {
 			edit: func(f *scenario) { phase("Unknown")(f); f.tenant.Deployment.Status.ReadyReplicas = 2 }},
 		{name: "an Unknown that nothing explains", kind: hosted, status: `ready: false`, edit: phase("Unknown"), want: []string{"Failed/ControlPlaneSignalsDisagree"}},
 		{name: "writes blocked", kind: hosted, edit: phase("WriteLimited"), want: []string{"Failed/ControlPlaneSignalsDisagree"}, words: "phase is WriteLimited"},
+		{name: "a tenant's stalled rollout needs the next template too", kind: hosted, status: `ready: false`, want: []string{"Warning/ControlPlaneRollingOut"},
+			edit: func(f *scenario) {
+				phase("Unknown")(f)
+				f.beforeStep, f.tenant.Deployment.Status.Replicas = true, 6
+				f.tenant.Deployment.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: "False", LastTransitionTime: metav1.NewTime(now.Add(-time.Hour))}}
+			}},
 		{name: "a migration is the datastore check's", kind: hosted, status: `ready: false`, edit: phase(kamajiv1.PhaseMigrating), want: []string{"Warning/ControlPlaneMigrating"}},
 		{name: "unless that is off", kind: hosted, status: `ready: false`, want: []string{"Failed/ControlPlaneSignalsDisagree"},
 			edit: func(f *scenario) { phase(kamajiv1.PhaseMigrating)(f); f.datastoreCheck = v1alpha1.ModeOff }},

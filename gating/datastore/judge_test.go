@@ -82,10 +82,11 @@ func TestJudgeBackup(t *testing.T) {
 }
 
 func TestJudgeStorageVersions(t *testing.T) {
-	one := func(name, resource string, day int, condition string) (m storageVersionMigration) {
+	one := func(name, resource string, day int, condition string) storageVersionMigration {
+		var m servedMigration
 		NewWithT(t).Expect(json.Unmarshal(fmt.Appendf(nil, `{"spec":{"resource":{"resource":%q}},"status":{"conditions":[{"type":%q,"status":"True"}]}}`, resource, condition), &m)).To(Succeed())
-		m.group, m.Name, m.CreationTimestamp = storageVersionGroups[0], name, metav1.Date(2030, 1, day, 0, 0, 0, 0, time.UTC)
-		return m
+		m.Name, m.CreationTimestamp = name, metav1.Date(2030, 1, day, 0, 0, 0, 0, time.UTC)
+		return m.kept(storageVersionGroups[0])
 	}
 	judge := func(all ...storageVersionMigration) []check.Finding { return judgeStorageVersions(all) }
 	const running, broken = "Waiting/StorageVersionMigrationRunning", "Failed/StorageVersionMigrationFailed"

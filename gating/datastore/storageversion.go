@@ -2,14 +2,17 @@ package datastore
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"slices"
+	"fmt"
 	"strconv"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,8 +27,12 @@ import (
 // storageVersionGroups are Kubernetes' own and the add-on migrator's.
 var storageVersionGroups = []string{"storagemigration.k8s.io", "migration.k8s.io"}
 
-// storageVersionMigration has the fields that all groups and versions share.
-type storageVersionMigration struct {
+const maxStorageVersionMigrations = 5000
+
+var errTooManyMigrations = fmt.Errorf("there are more than the limit of %d: delete those that have ended", maxStorageVersionMigrations)
+
+// servedMigration has the fields that all groups and versions share.
+type servedMigration struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Resource metav1.GroupResource `json:"resource"`
@@ -33,12 +40,22 @@ type storageVersionMigration struct {
 	Status struct {
 		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
-
-	group string
 }
 
-func (m storageVersionMigration) is(condition string) bool {
-	return meta.IsStatusConditionTrue(m.Status.Conditions, condition)
+// storageVersionMigration is what is kept of one. A workload cluster decides how large the object is.
+type storageVersionMigration struct {
+	group, name       string
+	resource          [sha256.Size]byte
+	created           time.Time
+	succeeded, failed bool
+}
+
+func (m servedMigration) kept(group string) storageVersionMigration {
+	return storageVersionMigration{
+		group: group, name: text.Line(m.Name, validation.DNS1123SubdomainMaxLength), created: m.CreationTimestamp.Time,
+		resource:  sha256.Sum256([]byte(m.Spec.Resource.String())),
+		succeeded: meta.IsStatusConditionTrue(m.Status.Conditions, "Succeeded"), failed: meta.IsStatusConditionTrue(m.Status.Conditions, "Failed"),
+	}
 }
 
 func checkStorageVersions(ctx context.Context, workload *check.Workload) ([]check.Finding, error) {
@@ -78,14 +95,16 @@ func listVersion(ctx context.Context, api rest.Interface, group, version string)
 	var items []storageVersionMigration
 	err := paged.Follow(func(limit int64, token string) (string, error) {
 		var page struct {
-			Metadata metav1.ListMeta           `json:"metadata"`
-			Items    []storageVersionMigration `json:"items"`
+			Metadata metav1.ListMeta   `json:"metadata"`
+			Items    []servedMigration `json:"items"`
 		}
 		request := api.Get().AbsPath("/apis", group, version, "storageversionmigrations").Param("limit", strconv.FormatInt(limit, 10)).Param("continue", token)
 		err := getJSON(ctx, request, &page)
 		for _, item := range page.Items {
-			item.group = group
-			items = append(items, item)
+			items = append(items, item.kept(group))
+		}
+		if len(items) > maxStorageVersionMigrations {
+			return "", errTooManyMigrations
 		}
 		return page.Metadata.Continue, err
 	})
@@ -104,18 +123,21 @@ func getJSON[T any](ctx context.Context, request *rest.Request, into *T) error {
 }
 
 func judgeStorageVersions(migrations []storageVersionMigration) (findings []check.Finding) {
+	lastTry := map[[sha256.Size]byte]time.Time{}
+	for _, m := range migrations {
+		if !m.failed && m.created.After(lastTry[m.resource]) {
+			lastTry[m.resource] = m.created
+		}
+	}
 	running, broken := map[string][]string{}, map[string][]string{}
 	for _, m := range migrations {
-		retried := func(other storageVersionMigration) bool {
-			return other.Spec.Resource == m.Spec.Resource && !other.is("Failed") && !other.CreationTimestamp.Before(&m.CreationTimestamp)
-		}
 		switch {
-		case m.is("Succeeded"):
-		case !m.is("Failed"):
+		case m.succeeded:
+		case !m.failed:
 			// One that is queued has no conditions.
-			running[m.group] = append(running[m.group], m.Name)
-		case !slices.ContainsFunc(migrations, retried):
-			broken[m.group] = append(broken[m.group], m.Name)
+			running[m.group] = append(running[m.group], m.name)
+		case lastTry[m.resource].Before(m.created):
+			broken[m.group] = append(broken[m.group], m.name)
 		}
 	}
 	for _, group := range storageVersionGroups {

@@ -85,6 +85,35 @@ func TestMigrationBetweenUpgradesIsRemembered(t *testing.T) {
 		HaveField("Status.Conditions", ContainElement(And(HaveField("Type", string(v1alpha1.BeforeControlPlaneUpgrade)), HaveField("Status", metav1.ConditionTrue))))))
 }
 
+// The second copy is faithful, and so lacks what the first one lost.
+func TestLossOutlastsAFurtherMigration(t *testing.T) {
+	t.Parallel()
+	g, ctx, env := NewWithT(t), t.Context(), shared(t)
+	add := func(name string) string { return env.AddDataStore(name, stores.StartEtcd(t, name).Store()) }
+	first, second, third := add("first"), add("second"), add("third")
+	cluster := env.NewCluster(onDataStore(first))
+	for _, name := range []string{"lost", "neighbour"} {
+		g.Expect(cluster.Workload.Client.Create(ctx, configMapInDefault(name))).To(Succeed())
+	}
+	const lostKey = "configmaps/default/lost"
+	migrate := func(to string, outcome OmegaMatcher) {
+		g.Expect(cluster.Edit(ctx, func(c *clusterv1.Cluster) { changeBoth(c, env.Versions[0], to) })).To(Succeed())
+		g.Eventually(ctx, cluster.Gate).Should(HaveField("Status.Checks", ContainElement(HaveField("Reason", v1alpha1.ReasonMigrationCopying))))
+		g.Expect(cluster.FinishMigration(ctx)).To(Succeed())
+		g.Eventually(ctx, cluster.Gate).Should(HaveField("Status.Migration", And(HaveField("To", to), outcome)))
+		liftFreeze(ctx, g, cluster)
+	}
+	g.Expect(cluster.Annotate(ctx, standin.LoseKeysAnnotation, lostKey)).To(Succeed())
+	migrate(second, HaveField("LostKeys", ConsistOf(lostKey)))
+	migrate(third, HaveField("Verified", true))
+
+	g.Expect(cluster.HoldControlPlane(ctx)).To(Succeed())
+	g.Expect(cluster.Upgrade(ctx, env.Versions[1])).To(Succeed())
+	g.Expect(cluster.WaitHeld(ctx, v1alpha1.ReasonMigrationLostData, "from DataStore "+first, lostKey)).Error().NotTo(HaveOccurred())
+	g.Expect(cluster.Workload.Client.Create(ctx, configMapInDefault("lost"))).To(Succeed())
+	g.Eventually(ctx, cluster.ControlPlaneVersion).Should(Equal(env.Versions[1]))
+}
+
 func tenantPrefix(ctx context.Context, g Gomega, cluster *sandbox.Cluster) string {
 	live, err := cluster.Get(ctx)
 	g.Expect(err).NotTo(HaveOccurred())

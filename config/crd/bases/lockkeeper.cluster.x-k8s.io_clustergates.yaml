@@ -1303,6 +1303,34 @@ spec:
                 description: migration is a Kamaji tenant's latest move to another
                   DataStore, if it has had one.
                 properties:
+                  earlierLosses:
+                    description: earlierLosses are those of the migrations before
+                      this one that have been neither restored nor accepted.
+                    items:
+                      description: MigrationLoss is what a migration left behind in
+                        a store.
+                      properties:
+                        from:
+                          description: from is the DataStore that has the keys.
+                          type: string
+                        lostKeys:
+                          description: lostKeys are without the tenant's prefix.
+                          items:
+                            type: string
+                          maxItems: 100
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        to:
+                          description: to is the DataStore that they did not reach.
+                          type: string
+                      required:
+                      - from
+                      - lostKeys
+                      - to
+                      type: object
+                    maxItems: 4
+                    type: array
+                    x-kubernetes-list-type: atomic
                   exact:
                     description: exact means that no other key than those of lostKeys
                       was lost.
@@ -1320,6 +1348,30 @@ spec:
                     items:
                       type: string
                     maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  recreatedKeys:
+                    description: recreatedKeys are some objects that show the new
+                      store to have another cluster.
+                    items:
+                      type: string
+                    maxItems: 3
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  revivedKeys:
+                    description: revivedKeys are some deleted objects that the migration
+                      brought back.
+                    items:
+                      type: string
+                    maxItems: 3
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  rolledBackKeys:
+                    description: rolledBackKeys are some objects of which the new
+                      store has an older version.
+                    items:
+                      type: string
+                    maxItems: 3
                     type: array
                     x-kubernetes-list-type: atomic
                   settled:

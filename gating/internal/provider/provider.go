@@ -86,6 +86,8 @@ type Backend struct {
 	// Replicas, if set, are counted at their source, the object ReplicasOf.
 	Replicas   *Replicas
 	ReplicasOf string
+	// Rollout, if set, is a condition by which that object says that its rollout does not move.
+	Rollout *metav1.Condition
 	// ReplacesCounters means that the control plane object's own counters are to be ignored.
 	ReplacesCounters bool
 	// Paused and Stale are nil unless an object is.

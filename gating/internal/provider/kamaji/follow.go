@@ -90,7 +90,7 @@ func (h *hosted) lastMigration(recorded *v1alpha1.MigrationRecord) *v1alpha1.Mig
 	case from == "":
 		return nil
 	}
-	return &v1alpha1.MigrationRecord{ID: id, From: from, To: to}
+	return &v1alpha1.MigrationRecord{ID: id, From: from, To: to, EarlierLosses: carriedLosses(recorded, to)}
 }
 
 // settled reports whether a migration needs no more watching, given all that a run found.

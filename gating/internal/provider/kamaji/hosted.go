@@ -79,6 +79,9 @@ func (p *Provider) checkStore(ctx context.Context, r *run) []check.Finding {
 	seen := !view.born.IsZero()
 	if seen && !slices.ContainsFunc(findings, underWay) {
 		findings = append(findings, p.verify(ctx, r, h, m, view, health, last)...)
+		if last != nil && r.settings.Probe != v1alpha1.DatastoreProbeAPIServer {
+			findings = append(findings, verifyEarlier(ctx, h, m.tenantRef, health.serving, last)...)
+		}
 	}
 	// A fault that has been found explains why nothing is written. A missing route to the store does not.
 	failed := func(f check.Finding) bool { return f.Result == v1alpha1.ResultFailed }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -58,7 +59,7 @@ func (p *Provider) observeTenant(ctx context.Context, subject *check.Subject) (*
 func (t *Tenant) Backend(owner provider.Status, datastoreCheck v1alpha1.Mode) provider.Backend {
 	var backend provider.Backend
 	if t.Deployment != nil {
-		backend.Replicas, backend.ReplicasOf = new(t.replicas()), t.DeploymentRef
+		backend.Replicas, backend.ReplicasOf, backend.Rollout = new(t.replicas()), t.DeploymentRef, t.stalledRollout()
 	}
 	if t.Object == nil {
 		backend.Signals = []provider.Signal{{Text: t.Ref + " does not exist"}, t.deploymentSignal()}
@@ -91,6 +92,16 @@ func (t *Tenant) Backend(owner provider.Status, datastoreCheck v1alpha1.Mode) pr
 		}
 	}
 	return backend
+}
+
+// stalledRollout is nil until the Deployment has passed its progress deadline. Kamaji's own objects do not date a rollout.
+func (t *Tenant) stalledRollout() *metav1.Condition {
+	for _, c := range t.Deployment.Status.Conditions {
+		if c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
+			return &metav1.Condition{Type: string(c.Type), Status: metav1.ConditionFalse, LastTransitionTime: c.LastTransitionTime}
+		}
+	}
+	return nil
 }
 
 func (t *Tenant) asksForAnotherStore() bool {

@@ -30,7 +30,7 @@ type comparison struct {
 	old     []etcd.Endpoint
 	current etcd.Endpoint
 	prefix  string
-	// recorded are the losses that an earlier process found.
+	// recorded are the faults that an earlier process found.
 	recorded etcd.Comparison
 }
 

@@ -39,7 +39,7 @@ func (p *Provider) verify(ctx context.Context, r *run, h *hosted, m migration, v
 		return judgeComparison(moved, outcome{err: err})
 	}
 	if old == nil || old.Spec.Driver != kamajiv1.DriverEtcd || slices.Equal(old.Spec.Endpoints, h.store.Spec.Endpoints) {
-		last.LostKeys, last.Exact = nil, false
+		record(last, etcd.Comparison{})
 		return nil
 	}
 	if localToHost(h.host, old) != "" {
@@ -51,24 +51,20 @@ func (p *Provider) verify(ctx context.Context, r *run, h *hosted, m migration, v
 	}
 	result := p.verifier.result(ctx, client.ObjectKeyFromObject(r.Cluster), comparison{
 		id: last.ID + "/" + last.To, old: etcdEndpoints(old, credentials), current: *health.serving, prefix: h.prefix(),
-		recorded: recordedLosses(last),
+		recorded: recordedFaults(last),
 	})
 	if !result.pending && result.err == nil {
-		last.Verified, last.LostKeys, last.Exact = result.Compared && !result.faulty(), result.LostKeys, result.Exact
+		record(last, result.Comparison)
 	}
 	return judgeComparison(moved, result)
 }
 
-func recordedLosses(last *v1alpha1.MigrationRecord) etcd.Comparison {
-	return etcd.Comparison{Lost: len(last.LostKeys), LostKeys: last.LostKeys, Exact: last.Exact}
-}
-
-// judgeRecorded keeps a loss that was found from passing for want of a route to the new store.
+// judgeRecorded keeps a fault that was found from passing for want of a route to the new store.
 func judgeRecorded(tenantRef, prefix string, last *v1alpha1.MigrationRecord, probe v1alpha1.DatastoreProbe) []check.Finding {
 	if last == nil || probe == v1alpha1.DatastoreProbeAPIServer {
 		return nil
 	}
-	return judgeComparison(move{tenantRef: tenantRef, from: last.From, to: last.To, prefix: prefix}, outcome{Comparison: recordedLosses(last)})
+	return judgeComparison(move{tenantRef: tenantRef, from: last.From, to: last.To, prefix: prefix}, outcome{Comparison: recordedFaults(last)})
 }
 
 // judgeRecreated needs no access to either store: an API server that finds its store empty starts a new cluster in it.

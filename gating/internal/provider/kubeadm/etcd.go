@@ -90,7 +90,7 @@ func checkEtcd(ctx context.Context, subject *check.Subject) []check.Finding {
 	}
 	ctx, cancel := subject.WithTimeout(ctx, storage.ProbeTimeout)
 	defer cancel()
-	facts.Reports = etcd.Probe(ctx, endpoints, "/registry/"+etcd.SystemNamespaceKey)
+	facts.Reports = etcd.Probe(ctx, endpoints, etcdPrefix(subject.ControlPlane)+etcd.SystemNamespaceKey)
 	return storage.JudgeEtcd(facts)
 }
 
@@ -143,7 +143,7 @@ func (Provider) EtcdOf(ctx context.Context, subject *check.Subject) (source etcd
 	case len(config.External.Endpoints) > 0:
 		source.Endpoints, err = externalEndpoints(ctx, subject, config.External.Endpoints)
 		// Other clusters may keep their data there too.
-		source.Prefix = strings.TrimSuffix(cmp.Or(etcdPrefix(subject.ControlPlane), "/registry"), "/") + "/"
+		source.Prefix = etcdPrefix(subject.ControlPlane)
 	case subject.Workload == nil:
 		err = errors.New("there is no connection to the cluster")
 	default:
@@ -152,7 +152,7 @@ func (Provider) EtcdOf(ctx context.Context, subject *check.Subject) (source etcd
 	return source, err
 }
 
-// etcdPrefix is empty unless the API server is given one.
+// etcdPrefix is where the API server keeps its keys, and perhaps all that its certificate may read.
 func etcdPrefix(cp *check.ControlPlane) (prefix string) {
 	args, _, _ := unstructured.NestedSlice(cp.Object.Object, "spec", "kubeadmConfigSpec", "clusterConfiguration", "apiServer", "extraArgs")
 	for _, arg := range args {
@@ -161,7 +161,7 @@ func etcdPrefix(cp *check.ControlPlane) (prefix string) {
 			prefix = setting.Value
 		}
 	}
-	return prefix
+	return strings.TrimSuffix(cmp.Or(prefix, "/registry"), "/") + "/"
 }
 
 // StackedVersions asks each member of a stacked etcd for its version. There are none with an external etcd.

@@ -4,8 +4,10 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/storage"
 )
 
@@ -21,5 +23,13 @@ func TestStackedQuota(t *testing.T) {
 		var config etcdConfig
 		g.Expect(yaml.Unmarshal([]byte("local: {"+local+"}"), &config)).To(Succeed())
 		g.Expect(config.stackedQuota()).To(Equal(want), local)
+	}
+}
+
+func TestEtcdPrefix(t *testing.T) {
+	for args, want := range map[string]string{``: "/registry/", `{name: etcd-prefix, value: /a}`: "/a/", `{name: etcd-prefix, value: /a/}`: "/a/"} {
+		g, object := NewWithT(t), &unstructured.Unstructured{}
+		g.Expect(yaml.Unmarshal([]byte("{kind: A, spec: {kubeadmConfigSpec: {clusterConfiguration: {apiServer: {extraArgs: ["+args+"]}}}}}"), object)).To(Succeed())
+		g.Expect(etcdPrefix(&check.ControlPlane{Object: object})).To(Equal(want))
 	}
 }

@@ -119,6 +119,14 @@ func (p *Pair) Compare(ctx context.Context, earlier Comparison) (Comparison, err
 	}
 }
 
+// Missing returns those of the keys that the new store lacks, or none if the old store no longer has the tenant.
+func (p *Pair) Missing(ctx context.Context, keys []string) ([]string, error) {
+	if !p.present {
+		return nil, nil
+	}
+	return p.absent(ctx, keys, 0)
+}
+
 // precedes reports whether a comes before b in key order. nil is the end of a store, and comes last.
 func precedes(a, b *entry) bool {
 	if a == nil {
