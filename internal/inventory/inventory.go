@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -162,7 +163,8 @@ func (r *Reader) around(ctx context.Context, cluster *clusterv1.Cluster, freshne
 		return nil, fmt.Errorf("listing Machines: %w", err)
 	}
 	state.Machines = machines.Items
-	slices.SortFunc(state.Machines, func(a, b clusterv1.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	// SortFunc would copy two Machines for each comparison.
+	sort.Slice(state.Machines, func(i, j int) bool { return state.Machines[i].Name < state.Machines[j].Name })
 
 	if err := r.machinePools(ctx, r.from(freshness, LiveMachines), state); err != nil {
 		return nil, err

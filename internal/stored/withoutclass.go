@@ -14,10 +14,15 @@ const (
 	leastMaxReadinessAge   = time.Minute
 )
 
+// HasClass is Topology.IsDefined, which allocates, for the path that every hook call takes.
+func HasClass(cluster *clusterv1.Cluster) bool {
+	return cluster.Spec.Topology.ClassRef.Name != "" || cluster.Spec.Topology.IsDefined()
+}
+
 // GatedWithoutClass reports whether the Cluster has no ClusterClass, and a rule gates its upgrades all the same.
 // That goes on while the rule may be about to return.
 func (o *Objects) GatedWithoutClass() bool {
-	if o.Cluster.Spec.Topology.IsDefined() || !o.Cluster.Spec.ControlPlaneRef.IsDefined() {
+	if HasClass(o.Cluster) || !o.Cluster.Spec.ControlPlaneRef.IsDefined() {
 		return false
 	}
 	asked := o.Policy.Spec.WithoutClass != nil || slices.ContainsFunc(o.Fleets, func(policy *v1alpha1.FleetPolicy) bool {

@@ -146,7 +146,7 @@ func (p *Progress) TakenBack() bool {
 }
 
 func nextHook(o *stored.Objects, recorded Recorded) v1alpha1.Hook {
-	if !o.Cluster.Spec.Topology.IsDefined() {
+	if !stored.HasClass(o.Cluster) {
 		return ""
 	}
 	started := pending(o.Cluster, v1alpha1.AfterClusterUpgrade)
@@ -190,7 +190,7 @@ func upgrading(cp *stored.ControlPlane) bool {
 // UnderWay is Progress.UnderWay for a Cluster of which nothing else has been read.
 func UnderWay(cluster *clusterv1.Cluster, recorded Recorded) bool {
 	// Without a ClusterClass an upgrade is on record only once the control plane has been given its version.
-	if !cluster.Spec.Topology.IsDefined() {
+	if !stored.HasClass(cluster) {
 		return recorded.InProgress
 	}
 	if slices.ContainsFunc(stage.InEachStep(), func(hook v1alpha1.Hook) bool { return pending(cluster, hook) }) {

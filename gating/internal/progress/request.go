@@ -9,6 +9,7 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
 	"github.com/lockkeeper-capi/lockkeeper/internal/kubeversion"
 	"github.com/lockkeeper-capi/lockkeeper/internal/stage"
+	"github.com/lockkeeper-capi/lockkeeper/internal/stored"
 )
 
 // Active returns the recorded request if the live objects still bear it out.
@@ -28,7 +29,7 @@ func (p *Progress) Active() *v1alpha1.HookRequest {
 func (p *Progress) Contradiction(r v1alpha1.HookRequest) error {
 	o := p.objects
 	switch {
-	case !o.Cluster.Spec.Topology.IsDefined():
+	case !stored.HasClass(o.Cluster):
 		return errors.New("the Cluster has no spec.topology")
 	case r.Hook == v1alpha1.BeforeClusterDelete:
 		return p.contradictsDelete()
