@@ -34,7 +34,12 @@ type Cache struct {
 func NewCache(size int, variables ...cel.EnvOption) *Cache {
 	return &Cache{compiled: lru.New(size), env: sync.OnceValues(func() (*cel.Env, error) {
 		// The environment for stored expressions has every library, and its programs have the cost limit.
-		return environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).StoredExpressionsEnv().Extend(variables...)
+		base := environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).StoredExpressionsEnv()
+		guards, err := guardAmplifiers(base)
+		if err != nil {
+			return nil, err
+		}
+		return base.Extend(append(guards, variables...)...)
 	})}
 }
 
@@ -59,7 +64,7 @@ func (c *Cache) Compile(source string) (*Expression, error) {
 	if out := ast.OutputType(); !out.IsExactType(cel.BoolType) && !out.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("%w, but %s", ErrNotBool, out)
 	}
-	program, err := env.Program(ast, cel.InterruptCheckFrequency(celconfig.CheckFrequency))
+	program, err := env.Program(ast, cel.InterruptCheckFrequency(celconfig.CheckFrequency), cel.CostTracking(&sizedCosts{}))
 	if err != nil {
 		return nil, err
 	}
