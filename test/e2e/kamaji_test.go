@@ -8,6 +8,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,12 +91,13 @@ func TestLossOutlastsAFurtherMigration(t *testing.T) {
 	t.Parallel()
 	g, ctx, env := NewWithT(t), t.Context(), shared(t)
 	add := func(name string) string { return env.AddDataStore(name, stores.StartEtcd(t, name).Store()) }
-	first, second, third := add("first"), add("second"), add("third")
+	origin := stores.StartEtcd(t, "first")
+	first, second, third := env.AddDataStore("first", origin.Store()), add("second"), add("third")
 	cluster := env.NewCluster(onDataStore(first))
-	for _, name := range []string{"lost", "neighbour"} {
+	for _, name := range []string{"lost", "lost-too", "neighbour"} {
 		g.Expect(cluster.Workload.Client.Create(ctx, configMapInDefault(name))).To(Succeed())
 	}
-	const lostKey = "configmaps/default/lost"
+	const lostKey, missedKey = "configmaps/default/lost", "configmaps/default/lost-too"
 	migrate := func(to string, outcome OmegaMatcher) {
 		g.Expect(cluster.Edit(ctx, func(c *clusterv1.Cluster) { changeBoth(c, env.Versions[0], to) })).To(Succeed())
 		g.Eventually(ctx, cluster.Gate).Should(HaveField("Status.Checks", ContainElement(HaveField("Reason", v1alpha1.ReasonMigrationCopying))))
@@ -104,13 +106,17 @@ func TestLossOutlastsAFurtherMigration(t *testing.T) {
 		liftFreeze(ctx, g, cluster)
 	}
 	g.Expect(cluster.Annotate(ctx, standin.LoseKeysAnnotation, lostKey)).To(Succeed())
-	migrate(second, HaveField("LostKeys", ConsistOf(lostKey)))
+	migrate(second, HaveField("LostKeys", ConsistOf(lostKey, missedKey)))
 	migrate(third, HaveField("Verified", true))
 
 	g.Expect(cluster.HoldControlPlane(ctx)).To(Succeed())
 	g.Expect(cluster.Upgrade(ctx, env.Versions[1])).To(Succeed())
 	g.Expect(cluster.WaitHeld(ctx, v1alpha1.ReasonMigrationLostData, "from DataStore "+first, lostKey)).Error().NotTo(HaveOccurred())
+
+	t.Log("one object is restored, and the loss of the other is accepted")
 	g.Expect(cluster.Workload.Client.Create(ctx, configMapInDefault("lost"))).To(Succeed())
+	g.Expect(cluster.WaitHeld(ctx, v1alpha1.ReasonMigrationLostData, "lacks "+missedKey+".")).Error().NotTo(HaveOccurred())
+	g.Expect(origin.Client.Delete(ctx, tenantPrefix(ctx, g, cluster), clientv3.WithPrefix())).Error().NotTo(HaveOccurred())
 	g.Eventually(ctx, cluster.ControlPlaneVersion).Should(Equal(env.Versions[1]))
 }
 

@@ -102,7 +102,7 @@ func (n node) bestCheck(root, instance *statement) (best healthCheck) {
 			check.quality = checkDropped
 		}
 		if check.weight == 0 {
-			fatal.throughVIP, fatal.cannotRun = fatal.throughVIP || check.throughVIP, fatal.cannotRun || check.cannotRun
+			fatal.throughVIP, fatal.cannotRun = fatal.throughVIP || check.throughVIP && check.quality != checkNeverFails, fatal.cannotRun || check.cannotRun
 		}
 		consider(check)
 	}
@@ -137,7 +137,12 @@ func (n node) judgeScript(command string) healthCheck {
 			unknownProgram := executed && !commonProgram.MatchString(path.Base(word))
 			hidden = hidden || unknownProgram
 		} else if !followed[word] && len(followed) < maxScripts {
-			text, followed[word] = text+"\n"+content, true
+			// The text ends with a file that makes the request, since its ending decides the exit code.
+			if followed[word] = true; healthPath.MatchString(content) {
+				text += "\n" + content
+			} else {
+				text = content + "\n" + text
+			}
 			words = append(words, strings.Fields(shellComment.ReplaceAllString(content, ""))...)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/lockkeeper-capi/lockkeeper/gating/check"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/storage"
 	"github.com/lockkeeper-capi/lockkeeper/gating/internal/storage/etcd"
+	kamajiv1 "github.com/lockkeeper-capi/lockkeeper/internal/kamaji"
+	"github.com/lockkeeper-capi/lockkeeper/internal/parallel"
 	"github.com/lockkeeper-capi/lockkeeper/internal/text"
 )
 
@@ -51,6 +53,8 @@ func carriedLosses(recorded *v1alpha1.MigrationRecord, to string) []v1alpha1.Mig
 
 // verifyEarlier reports the losses of earlier migrations, and takes those that have ended off the record.
 func verifyEarlier(ctx context.Context, h *hosted, tenantRef string, serving *etcd.Endpoint, last *v1alpha1.MigrationRecord) (findings []check.Finding) {
+	ctx, cancel := context.WithTimeout(ctx, storage.ProbeTimeout)
+	defer cancel()
 	var left []v1alpha1.MigrationLoss
 	for _, loss := range last.EarlierLosses {
 		if loss.LostKeys = h.stillLost(ctx, loss, serving); len(loss.LostKeys) > 0 {
@@ -72,20 +76,21 @@ func (h *hosted) stillLost(ctx context.Context, loss v1alpha1.MigrationLoss, ser
 	if err != nil || serving == nil {
 		return loss.LostKeys
 	}
-	credentials, err := h.host.Credentials(ctx, origin)
+	missing, err := etcd.Missing(ctx, *serving, h.prefix(), loss.LostKeys)
 	if err != nil {
 		return loss.LostKeys
 	}
-	ctx, cancel := context.WithTimeout(ctx, storage.ProbeTimeout)
-	defer cancel()
-	pair, failure := etcd.OpenPair(ctx, etcdEndpoints(origin, credentials), *serving, h.prefix(), storage.ProbeTimeout)
-	if failure != nil {
-		return loss.LostKeys
-	}
-	defer pair.Close()
-	missing, err := pair.Missing(ctx, loss.LostKeys)
-	if err != nil {
-		return loss.LostKeys
+	if len(missing) == 0 || h.hasLeft(ctx, origin) {
+		return nil
 	}
 	return missing
+}
+
+// hasLeft reports whether a store is seen to have the tenant's data no longer.
+func (h *hosted) hasLeft(ctx context.Context, store *kamajiv1.DataStore) bool {
+	credentials, err := h.host.Credentials(ctx, store)
+	return err == nil && slices.Contains(parallel.Map(etcdEndpoints(store, credentials), func(endpoint etcd.Endpoint) bool {
+		missing, err := etcd.Missing(ctx, endpoint, h.prefix(), []string{etcd.SystemNamespaceKey})
+		return err == nil && len(missing) > 0
+	}), true)
 }

@@ -119,12 +119,14 @@ func (p *Pair) Compare(ctx context.Context, earlier Comparison) (Comparison, err
 	}
 }
 
-// Missing returns those of the keys that the new store lacks, or none if the old store no longer has the tenant.
-func (p *Pair) Missing(ctx context.Context, keys []string) ([]string, error) {
-	if !p.present {
-		return nil, nil
+// Missing returns those of the keys that a store lacks below a prefix.
+func Missing(ctx context.Context, endpoint Endpoint, prefix string, keys []string) ([]string, error) {
+	c, failure := open(ctx, endpoint)
+	if failure != nil {
+		return nil, failure
 	}
-	return p.absent(ctx, keys, 0)
+	defer c.close()
+	return (&Pair{prefix: prefix, current: c}).absent(ctx, keys, 0)
 }
 
 // precedes reports whether a comes before b in key order. nil is the end of a store, and comes last.
