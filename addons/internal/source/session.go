@@ -122,7 +122,7 @@ func (s *session) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := s.send(req.Clone(req.Context()), home)
 	if err == nil {
 		s.notePause(req.URL, resp)
-		resp.Body = &pacedBody{ReadCloser: resp.Body, wait: func() error { return s.turn.take(req.Context()) }}
+		resp.Body = &pacedBody{ReadCloser: resp.Body, wait: func() error { return s.turn.take(req.Context(), req.URL.Host) }}
 	}
 	return resp, err
 }

@@ -144,7 +144,7 @@ func (f *Fetcher) download(ctx context.Context, ref Ref, creds Credentials) (*Ar
 	if err != nil {
 		return nil, err
 	}
-	own := f.large.of(creds.Namespace, ref.Repository)
+	own := &turn{turns: f.large, namespace: creds.Namespace}
 	defer own.end()
 	s, err := f.newSession(ref, creds, own)
 	if err != nil {

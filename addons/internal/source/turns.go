@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 )
 
@@ -35,16 +34,10 @@ func newTurns() *turns { return &turns{running: map[share]int{}, freed: make(cha
 // turn is that of one chart's download. It is taken only once a response proves large, so that a server which
 // does not answer keeps no other waiting.
 type turn struct {
-	turns  *turns
-	shares []share
-	taken  bool
-}
-
-// of returns a turn that is not taken yet. Neither a slow repository nor one namespace can have them all.
-func (all *turns) of(namespace, repository string) *turn {
-	_, location, _ := strings.Cut(repository, "://")
-	host, _, _ := strings.Cut(location, "/")
-	return &turn{turns: all, shares: []share{{"", largeAtOnce}, {namespace, largePerNamespace}, {host, largePerHost}}}
+	turns     *turns
+	namespace string
+	shares    []share
+	taken     bool
 }
 
 // tryTake returns nil if it has the turn, and else a channel that says when to try again.
@@ -62,8 +55,10 @@ func (t *turn) tryTake() <-chan struct{} {
 	return nil
 }
 
-func (t *turn) take(ctx context.Context) error {
+// take charges the host that is answering, so that neither a slow server nor one namespace can have all the turns.
+func (t *turn) take(ctx context.Context, host string) error {
 	for !t.taken {
+		t.shares = []share{{"", largeAtOnce}, {t.namespace, largePerNamespace}, {host, largePerHost}}
 		if freed := t.tryTake(); freed != nil {
 			select {
 			case <-freed:
