@@ -98,14 +98,30 @@ func trials(history release.History) readiness.Trials {
 // trialsOf dates a change that no Helm revision records by the last write to the workload's spec.
 func (a *addonSync) trialsOf(workload metav1.Object) readiness.Trials {
 	periods := trials(a.memory.history)
-	if isObserved(a.addon) && len(periods) == 1 && periods[0].From.IsZero() {
+	if !isObserved(a.addon) || len(periods) != 1 {
+		return periods
+	}
+	if periods[0].From.IsZero() {
 		for _, entry := range workload.GetManagedFields() {
 			if entry.Subresource == "" && entry.Time != nil && entry.Time.After(periods[0].From) && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:spec"`)) {
 				periods[0].From = entry.Time.Time
 			}
 		}
 	}
+	if since := a.order.SuspectedSince; since != nil && since.Time.Before(periods[0].From) {
+		periods[0].From = since.Time
+	}
 	return periods
+}
+
+// noteSuspicion keeps the start of an observed addon's trial, which a later change would otherwise move past the sickness.
+func (a *addonSync) noteSuspicion(workload metav1.Object) {
+	status := &a.result.Status
+	if periods := a.trialsOf(workload); isObserved(a.addon) && len(periods) == 1 && !periods[0].From.IsZero() {
+		if from := metav1.NewTime(periods[0].From).Rfc3339Copy(); status.SuspectedSince == nil || from.Before(status.SuspectedSince) {
+			status.SuspectedSince = &from
+		}
+	}
 }
 
 // judgeDaemonSet corrects the verdict of a DaemonSet's status where Nodes are sick, and acts on the policy's consent.

@@ -123,6 +123,7 @@ func (a *addonSync) judgeObject(ctx context.Context, judge *readiness.Judge, obj
 		seen = ""
 	case verdict.Suspected && !revision.Verified():
 		seen = release.SickenedNodes
+		a.noteSuspicion(live)
 	}
 	return verdict, seen, err
 }

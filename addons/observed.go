@@ -20,14 +20,14 @@ func isObserved(addon *v1alpha1.HelmAddon) bool { return addon.Origin.Observed !
 // observedMemory is what Helm's storage holds for an addon of Lockkeeper's own.
 type observedMemory struct {
 	history release.History
-	// outcomes are those of the change that is named.
-	change   string
+	// outcomes are those of what its owner has applied last.
+	applied  string
 	outcomes release.Outcomes
 }
 
 // watch reports on an addon that someone else applies. It writes nothing but the versions that it publishes.
 func (a *addonSync) watch(ctx context.Context) {
-	a.result.Status.Proven = a.order.Proven
+	a.result.Status.Proven, a.result.Status.SuspectedSince = a.order.Proven, a.order.SuspectedSince
 	if !a.valid() || !a.connected() {
 		return
 	}
@@ -147,14 +147,22 @@ func (a *addonSync) howToMove(seen sighting, want asked) string {
 // seen ready, a Node that fell sick after it is no excuse, as for a revision of Lockkeeper's own.
 func (a *addonSync) judgeObservedObjects(ctx context.Context, seen sighting) {
 	memory, change := &a.memory.observed, digest(seen.Version, seen.Change)
-	if memory.change != change {
-		memory.change, memory.outcomes = change, nil
+	proven := a.order.Proven == change
+	// An earlier release of Lockkeeper has recorded the digest without these.
+	if seen.Inputs != "" {
+		change = digest(change, seen.Inputs)
+		proven = proven || a.order.Proven == change
+	}
+	// An edit of the workload alone, such as its scaling, runs no Job again.
+	if applied := seen.applied + seen.Inputs; memory.applied != applied {
+		memory.applied, memory.outcomes = applied, nil
 	}
 	revision := release.Revision{Number: 1, Content: &release.Content{Objects: seen.Objects}, Mark: &release.Mark{Outcomes: memory.outcomes}}
 	if running := seen.history.Running(); running != nil {
 		revision.CreatedAt = running.CreatedAt
 	}
-	if a.order.Proven == change {
+	// A return to what was proven has yet to heal what came between.
+	if proven && a.order.SuspectedSince == nil {
 		revision.Mark.VerifiedAt = a.now
 	}
 	a.memory.history = release.History{revision}
@@ -165,7 +173,7 @@ func (a *addonSync) judgeObservedObjects(ctx context.Context, seen sighting) {
 		a.failToObserve(err)
 	case found.State == readiness.Ready:
 		a.show(v1alpha1.AddonReady, v1alpha1.ReasonReady, "")
-		if a.result.Status.Proven = change; a.order.Proven != change {
+		if a.result.Status.Proven, a.result.Status.SuspectedSince = change, nil; !proven {
 			a.result.ReadySince = time.Now()
 		}
 	case found.State == readiness.Failed:

@@ -33,6 +33,8 @@ type sighting struct {
 	owner.Report
 	// object names what has to be edited to change the addon.
 	object string
+	// applied is the Change of its owner or its Helm release alone.
+	applied string
 	// history is that of its Helm release, if it has one.
 	history release.History
 }
@@ -61,6 +63,7 @@ func (l looker) look(ctx context.Context, earlier release.History) (sighting, *p
 		err = l.readStorage(ctx, earlier, &s)
 	}
 	about := s.object
+	s.applied = s.Change
 	if err == nil && spec.Workload != nil {
 		about, err = l.readWorkload(ctx, *spec.Workload, &s)
 	}

@@ -110,6 +110,11 @@ type AddonStatus struct {
 	// +optional
 	Proven string `json:"proven,omitempty"`
 
+	// suspectedSince dates the first change to an observed addon that may have made a Node sick. Later changes do not
+	// excuse that Node. It goes when the addon is ready.
+	// +optional
+	SuspectedSince *metav1.Time `json:"suspectedSince,omitempty"`
+
 	// droppedValues are the first paths that an adopted release has, or had, in its values and the addon does not set.
 	// They stay until the addon is next edited.
 	// +optional

@@ -240,6 +240,10 @@ func (in *AddonStatus) DeepCopyInto(out *AddonStatus) {
 		(*in).DeepCopyInto(*out)
 	}
 	out.Follows = in.Follows
+	if in.SuspectedSince != nil {
+		in, out := &in.SuspectedSince, &out.SuspectedSince
+		*out = (*in).DeepCopy()
+	}
 	if in.DroppedValues != nil {
 		in, out := &in.DroppedValues, &out.DroppedValues
 		*out = make([]string, len(*in))

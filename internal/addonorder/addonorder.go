@@ -1,7 +1,11 @@
 // Package addonorder has what gating decides and addons carries out, since neither imports the other.
 package addonorder
 
-import "github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lockkeeper-capi/lockkeeper/api/v1alpha1"
+)
 
 // Order says what may happen to one addon now.
 type Order struct {
@@ -24,6 +28,8 @@ type Order struct {
 	Revision int64
 	// Proven is on record for an observed addon: the last change to it that was seen ready.
 	Proven string
+	// SuspectedSince is on record too, if a change since then may have made a Node sick.
+	SuspectedSince *metav1.Time
 	// Due means that the active request waits for this addon.
 	Due bool
 }

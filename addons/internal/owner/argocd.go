@@ -2,6 +2,7 @@ package owner
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -33,6 +34,10 @@ type sources struct {
 	Source      source
 	Sources     []source
 	Destination destination
+	// SourceHydrator takes the place of both. Argo CD then compares the branch that it has rendered into.
+	SourceHydrator *struct {
+		SyncSource struct{ Path, TargetBranch string }
+	}
 }
 
 type destination struct{ Server, Name, Namespace string }
@@ -72,7 +77,9 @@ func Application(object *unstructured.Unstructured, ref v1alpha1.ArgoCDReference
 	if len(compared) == 0 {
 		compared, revisions = []source{sync.ComparedTo.Source}, []string{sync.Revision}
 	}
-	report.Change = strings.Join(revisions, ",")
+	// These were JSON a moment ago.
+	inputs, _ := json.Marshal(compared)
+	report.Change, report.Inputs = strings.Join(revisions, ","), fmt.Sprintf("%.12x", sha256.Sum256(inputs))
 	var versions []string
 	for i, s := range compared[:min(len(compared), len(revisions))] {
 		if chart, _ := s["chart"].(string); chart != "" && chart == cmp.Or(ref.Chart, chart) {
@@ -106,6 +113,9 @@ func (d destination) is(cluster Cluster, named string) bool {
 func (s sources) sameAs(compared sources) bool {
 	d, c := s.Destination, compared.Destination
 	sameDestination := d.Namespace == c.Namespace && cmp.Or(d.Name, c.Name) == c.Name && cmp.Or(d.Server, c.Server) == c.Server
+	if h := s.SourceHydrator; h != nil {
+		return sameDestination && compared.Source["path"] == h.SyncSource.Path && compared.Source["targetRevision"] == h.SyncSource.TargetBranch
+	}
 	if len(s.Sources) > 0 {
 		return sameDestination && equality.Semantic.DeepEqual(s.Sources, compared.Sources)
 	}

@@ -23,7 +23,9 @@ type Report struct {
 	// Version is empty if the owner knows none that has been applied.
 	Version string
 	// Change differs for each change that has been applied.
-	Change  string
+	Change string
+	// Inputs, if set, is a digest of what else decides the result, such as values that no revision stands for.
+	Inputs  string
 	Objects []release.Object
 	// Stored is the Helm release that has the version and the objects instead, and Revision the one that the owner knows.
 	Stored   types.NamespacedName

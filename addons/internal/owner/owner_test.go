@@ -44,30 +44,45 @@ func TestApplication(t *testing.T) {
 	const sound = `{kind: Application, spec: {` + spec + `}, status: {reconciledAt: "2026-03-02T11:58:00Z", health: {status: Healthy},
   operationState: {phase: Succeeded}, sync: {status: Synced, revision: 1.17.4, comparedTo: {` + spec + `}}}}`
 	const several = "source: null, sources: [{repoURL: git}, {chart: cilium}]"
+	hydrated := func(branch string) string {
+		return "spec: {source: null, sourceHydrator: {syncSource: {path: app, targetBranch: " + branch + "}}}, " +
+			"status: {sync: {comparedTo: {source: {chart: null, helm: null, path: app, targetRevision: live}}}}"
+	}
 	for change, want := range map[string]string{
 		"": "current 1.17.4",
 		"status: {sync: {comparedTo: {destination: {name: inferred}}}}":                                      "current 1.17.4",
 		"status: {conditions: [{type: OrphanedResourceWarning}]}":                                            "current 1.17.4",
 		"spec: {" + several + "}, status: {sync: {revisions: [abc, 1.17.5], comparedTo: {" + several + "}}}": "current 1.17.5",
-		"spec: {source: {targetRevision: 1.18.x}}":                                                           "behind: Argo CD has yet to compare",
-		"spec: {source: {helm: {values: b}}}":                                                                "behind: Argo CD has yet to compare",
-		"spec: {destination: {namespace: b}}":                                                                "behind: Argo CD has yet to compare",
-		"status: null":                                                                                       "behind: Argo CD has yet to compare",
-		`status: {reconciledAt: "2026-03-02T11:00:00Z"}`:                                                     "behind: Argo CD has not looked",
-		"operation: {sync: {}}":                                                                              "behind: a sync",
-		"status: {operationState: {phase: Running}}":                                                         "behind: a sync",
-		"status: {sync: {status: OutOfSync}}":                                                                "behind: it is not Synced",
-		"status: {health: {status: Progressing}}":                                                            "behind: its health",
-		"status: {health: {status: Degraded}}":                                                               "failed: its health",
-		"status: {operationState: {phase: Failed}}":                                                          "failed: its last sync",
-		"status: {conditions: [{type: ComparisonError}]}":                                                    "failed: it has the condition",
-		`spec: {destination: {server: "https://api.test:6443"}}`:                                             "refused: its spec.destination",
-		`spec: {destination: {server: "https://kubernetes.default.svc"}}`:                                    "refused: its spec.destination",
-		"status: {resources: 3}":                                                                             "refused: its field status.resources",
+		hydrated("live"):  "current ",
+		hydrated("other"): "behind: Argo CD has yet to compare",
+		"spec: {source: {targetRevision: 1.18.x}}":                        "behind: Argo CD has yet to compare",
+		"spec: {source: {helm: {values: b}}}":                             "behind: Argo CD has yet to compare",
+		"spec: {destination: {namespace: b}}":                             "behind: Argo CD has yet to compare",
+		"status: null":                                                    "behind: Argo CD has yet to compare",
+		`status: {reconciledAt: "2026-03-02T11:00:00Z"}`:                  "behind: Argo CD has not looked",
+		"operation: {sync: {}}":                                           "behind: a sync",
+		"status: {operationState: {phase: Running}}":                      "behind: a sync",
+		"status: {sync: {status: OutOfSync}}":                             "behind: it is not Synced",
+		"status: {health: {status: Progressing}}":                         "behind: its health",
+		"status: {health: {status: Degraded}}":                            "failed: its health",
+		"status: {operationState: {phase: Failed}}":                       "failed: its last sync",
+		"status: {conditions: [{type: ComparisonError}]}":                 "failed: it has the condition",
+		`spec: {destination: {server: "https://api.test:6443"}}`:          "refused: its spec.destination",
+		`spec: {destination: {server: "https://kubernetes.default.svc"}}`: "refused: its spec.destination",
+		"status: {resources: 3}":                                          "refused: its field status.resources",
 	} {
 		g, now := NewWithT(t), time.Date(2026, time.March, 2, 12, 0, 0, 0, time.UTC)
 		g.Expect(verdict(Application(edited(g, sound, change), v1alpha1.ArgoCDReference{}, Cluster{Name: "demo", Endpoint: "api.test:443", Remote: true}, now))).To(HavePrefix(want), change)
 	}
+
+	g := NewWithT(t)
+	inputs := func(change string) string {
+		report, err := Application(edited(g, sound, change), v1alpha1.ArgoCDReference{}, Cluster{Endpoint: "api.test:443", Remote: true}, time.Now())
+		g.Expect(err).NotTo(HaveOccurred())
+		return report.Inputs
+	}
+	g.Expect(inputs("status: {sync: {comparedTo: {source: {helm: {values: b}}}}}")).NotTo(Equal(inputs("")), "other values are a change")
+	g.Expect(inputs("status: {health: {status: Progressing}}")).To(Equal(inputs("")))
 }
 
 func TestHelmRelease(t *testing.T) {

@@ -608,6 +608,12 @@ spec:
                       - Removing
                       - Removed
                       type: string
+                    suspectedSince:
+                      description: |-
+                        suspectedSince dates the first change to an observed addon that may have made a Node sick. Later changes do not
+                        excuse that Node. It goes when the addon is ready.
+                      format: date-time
+                      type: string
                     waiting:
                       description: waiting is a change that waits for permission or
                         for its turn.

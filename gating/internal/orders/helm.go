@@ -76,7 +76,7 @@ func For(o *stored.Objects, p *progress.Progress, request *v1alpha1.HookRequest,
 	}
 	for i := range orders {
 		last := o.RecordedAddon(orders[i].Addon.Name)
-		orders[i].Revision, orders[i].Proven = last.Revision, last.Proven
+		orders[i].Revision, orders[i].Proven, orders[i].SuspectedSince = last.Revision, last.Proven, last.SuspectedSince
 	}
 	return orders
 }
