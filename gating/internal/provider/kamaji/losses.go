@@ -46,7 +46,7 @@ func carriedLosses(recorded *v1alpha1.MigrationRecord, to string) []v1alpha1.Mig
 		return nil
 	}
 	recorded = recorded.DeepCopy()
-	losses := append(recorded.EarlierLosses, v1alpha1.MigrationLoss{From: recorded.From, To: recorded.To, LostKeys: recorded.LostKeys})
+	losses := slices.Concat(recorded.EarlierLosses, []v1alpha1.MigrationLoss{{From: recorded.From, To: recorded.To, LostKeys: recorded.LostKeys}})
 	losses = slices.DeleteFunc(losses, func(l v1alpha1.MigrationLoss) bool { return len(l.LostKeys) == 0 || l.From == to })
 	return losses[:min(len(losses), maxEarlierLosses)]
 }
