@@ -215,7 +215,8 @@ func (s *scraper) checkDashboard(namespace string, clusters ...string) {
 			for _, cluster := range clusters {
 				// Some panels fall back on zero, which would hide a query that matches nothing.
 				query := "(" + expand(target.Expr, cluster) + ") > 0"
-				result, _, err := s.QueryRange(ctx, query, promv1.Range{Start: s.started, End: time.Now(), Step: 250 * time.Millisecond})
+				// A range ends with its last whole step, which could otherwise come before the newest sample.
+				result, _, err := s.QueryRange(ctx, query, promv1.Range{Start: s.started, End: time.Now().Add(time.Second), Step: 250 * time.Millisecond})
 				g.Expect(err).NotTo(HaveOccurred(), "panel %q", panel.Title)
 				shown = shown || len(result.(model.Matrix)) > 0
 			}
