@@ -48,7 +48,14 @@ func TestGuardOutlastsTheLossOfItsPolicy(t *testing.T) {
 func TestGuardOutlastsAnInvalidSelector(t *testing.T) {
 	g, w := NewWithT(t), newWorld()
 	w.policy.Spec.ClusterSelector.MatchLabels = map[string]v1alpha1.LabelValue{strings.Repeat("a", 254) + "/key": "value"}
-	s, err := readSettings(t.Context(), w.client(g), &w.cluster, w.a)
+	// Without an older CRD the guard would stay for that reason instead.
+	c := w.client(g)
+	g.Expect(apiextensionsv1.AddToScheme(c.Scheme())).To(Succeed())
+	g.Expect(c.Create(t.Context(), &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{
+		Name: "upgradepolicies." + v1alpha1.GroupVersion.Group, CreationTimestamp: metav1.NewTime(time.Now().Add(-time.Hour)),
+	}})).To(Succeed())
+	w.a.CreationTimestamp = metav1.Now()
+	s, err := readSettings(t.Context(), c, &w.cluster, w.a)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(s.mode).To(Equal(v1alpha1.ModeEnforce))
 }
